@@ -1,0 +1,1 @@
+"""Models of one response. Arrays in, arrays out: no files and no pandas."""
