@@ -1,0 +1,1 @@
+"""A study: its definition, its runs, their store, and `Study`, which joins them to models and designs."""
