@@ -1,0 +1,1 @@
+"""Benchmarks of Sondage and its peers. Run each as `python -m benchmarks.NAME`."""
