@@ -1,0 +1,53 @@
+"""One member of the committee: a kernel network, with the uncertainty of the Gaussian process behind it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sondage.axes import Array
+from sondage.models.kernel.network import KernelNetwork
+from sondage.models.kernel.scales import Scale
+from sondage.models.kernel.terms import Code
+
+
+class View(NamedTuple):
+    """What a member makes of some points. Means and variances are in the user's units."""
+
+    mean: Array
+    variance: Array
+    stretch: Array  # from the member's scale to the user's, to first order
+    code: Code
+    explained: Array  # (m, rank): the runs explain `explained @ explained.T` of the prior covariance
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """On its own scale, the mean is k(x) @ weights and the covariance k(x, x') - k(x) rootᵀ root k(x')."""
+
+    network: KernelNetwork
+    scale: Scale
+    weights: Array
+    root: Array
+    scatter: float  # the variance of a measurement beyond the declared noise, on the member's scale
+
+    def mean(self, x: Array) -> Array:
+        return self.scale.back(self.network.value(self.weights, x))
+
+    def slope(self, x: Array) -> Array:
+        return self.scale.stretch(self.mean(x))[:, None] * self.network.input_jacobian(self.weights, x)
+
+    def view(self, x: Array) -> View:
+        code = self.network.encode(x)
+        features = self.network.between(code, self.network.centre_code)
+        mean, explained = self.scale.back(features @ self.weights), features @ self.root.T
+        prior, stretch = self.network.diagonal(code), self.scale.stretch(mean)
+        left = np.maximum(prior - np.einsum("ij,ij->i", explained, explained), 1e-14 * prior)
+        return View(mean, left * stretch**2, stretch, code, explained)
+
+    def covariance(self, a: View, b: View) -> Array:
+        left = self.network.between(a.code, b.code)
+        left -= a.explained @ b.explained.T
+        left *= a.stretch[:, None]
+        left *= b.stretch
+        return left

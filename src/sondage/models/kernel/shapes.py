@@ -1,0 +1,35 @@
+"""Radial shapes. At squared distances r2, each gives (value, slope, factor): its derivative is slope * factor."""
+
+import numpy as np
+
+from sondage.axes import Array
+
+
+def gaussian(r2: Array) -> tuple[Array, Array, float]:
+    value = np.exp(-0.5 * r2)
+    return value, value, -0.5
+
+
+def matern52(r2: Array) -> tuple[Array, Array, float]:
+    root = np.sqrt(5 * r2)
+    decay = np.exp(-root)
+    slope = (1 + root) * decay
+    return slope + 5 / 3 * r2 * decay, slope, -5 / 6
+
+
+def matern32(r2: Array) -> tuple[Array, Array, float]:
+    root = np.sqrt(3 * r2)
+    decay = np.exp(-root)
+    return (1 + root) * decay, decay, -1.5
+
+
+SHAPES = {"gaussian": gaussian, "matern52": matern52, "matern32": matern32}
+
+
+def squared_distances(a: Array, b: Array) -> Array:
+    """Between the rows of a and those of b, as one matrix product."""
+    left, right = np.ones((len(a), a.shape[1] + 2)), np.ones((len(b), a.shape[1] + 2))
+    left[:, 2:], right[:, 2:] = a, -2 * b
+    left[:, 0], right[:, 1] = np.einsum("ij,ij->i", a, a), np.einsum("ij,ij->i", b, b)
+    r2 = left @ right.T
+    return np.abs(r2, out=r2)
