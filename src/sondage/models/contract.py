@@ -65,6 +65,13 @@ class Prediction(NamedTuple):
     high: Array
 
 
+class Outlook(NamedTuple):
+    """The uncertainty at m fixed points, as it is used for choosing runs."""
+
+    variance: Array  # (m,)
+    covariance: Callable[[Array], Array]  # from k other points to their covariance with these, (k, m)
+
+
 @dataclass(frozen=True, eq=False)
 class LeftOut:
     """What a model predicts for each run's measurement without that run, in the order of its data."""
@@ -102,6 +109,9 @@ class Model(ABC):
     @abstractmethod
     def scatter(self, x: Array) -> Array:
         """The estimated variance of a measurement at x beyond the declared noise, shape (m,)."""
+
+    def outlook(self, x: Array) -> Outlook:
+        return Outlook(self.variance(x), lambda other: self.covariance(other, x))
 
     def voices(self) -> list[tuple[float, Callable[[Array], Array]]]:
         """Rival mean functions with weights that sum to 1, for the spread of anything derived from them."""
