@@ -1,0 +1,1 @@
+"""The methods that Sondage is compared with. They run in an environment of their own."""
