@@ -1,0 +1,174 @@
+"""Where each row's true inputs z may lie, given its recorded inputs x: the distribution p(z | x).
+
+After a setting error z is normal around x. After a reading error it also depends on how the true inputs are
+spread, which is estimated from the readings: jointly as a normal distribution, and then factor by factor as
+a normal, a range with sharp ends or a free mixture, whichever the readings support. The result is exact for
+true inputs that are normal or independent, and otherwise joins the factors by a normal copula.
+
+n is the number of rows, a of noisy factors and K of nodes.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr
+
+from sondage.axes import Array, Indices
+from sondage.models.contract import InputNoise
+
+SAMPLE = 2000  # readings that a factor's distribution is estimated from
+STEPS = np.linspace(-5, 5, 41)  # a row's own grid, in standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """The logarithm of a factor's density over its normal approximation, as a table."""
+
+    column: int  # among the noisy ones
+    grid: Array
+    tilt: Array
+
+
+@dataclass(frozen=True, eq=False)
+class TrueInputs:
+    columns: Indices  # (a,); the noisy factors
+    centre: Array  # (n, d); the mean of the normal approximation
+    sd: Array  # (n, a)
+    root: Array  # (a, a); a square root of the correlation
+    shapes: tuple[Shape, ...] = ()
+
+    def take(self, rows: slice | Indices) -> Self:
+        return replace(self, centre=self.centre[rows], sd=self.sd[rows])
+
+    def place(self, t: Array) -> tuple[Array, Array]:
+        """Map standard normal points (n, K, a) to true inputs (n, K, d). Also returns each row's sd (n, a)."""
+        t, sd = t @ self.root.T, self.sd.copy()
+        for shape in self.shapes:
+            j = shape.column
+            near = self.centre[:, self.columns[j], None] + self.sd[:, j, None] * STEPS
+            log_mass = np.interp(near, shape.grid, shape.tilt) - STEPS**2 / 2
+            mass = np.exp(log_mass - log_mass.max(axis=1, keepdims=True))
+            mass /= mass.sum(axis=1, keepdims=True)
+            sd[:, j] *= np.sqrt(np.maximum(mass @ STEPS**2 - (mass @ STEPS) ** 2, 0))
+            t[:, :, j] = _quantiles(mass, ndtr(t[:, :, j]))
+        z = np.repeat(self.centre[:, None], t.shape[1], axis=1)
+        z[:, :, self.columns] += t * self.sd[:, None]
+        return z, sd
+
+
+def true_inputs(x: Array, noise: InputNoise) -> TrueInputs:
+    columns = np.flatnonzero(noise.sd.any(axis=0))
+    sd, read = noise.sd[:, columns], noise.reading[columns]
+    correlation = np.eye(len(columns))
+    if noise.correlation is not None:
+        correlation = noise.correlation[np.ix_(columns, columns)]
+    if not read.any() or len(x) < 3:
+        return TrueInputs(columns, x, sd, _root(correlation))
+
+    # In units of each column's spread, the readings' covariance is the true inputs' plus the noise's.
+    scale = np.sqrt(np.maximum(x.var(axis=0), np.mean(noise.sd**2, axis=0)))
+    scale[scale == 0] = 1.0
+    u, small = (x - x.mean(axis=0)) / scale, sd / scale[columns]
+    among = np.eye(x.shape[1])[columns] * read[:, None]  # (a, d); puts a reading error in its column
+    true = _evident_covariance(u) - among.T @ (small.T @ small / len(x) * correlation) @ among
+    values, vectors = np.linalg.eigh(true)
+    true = (vectors * np.maximum(values, min(0.25, 1 / len(x)))) @ vectors.T
+
+    centre, narrowed, together = x.copy(), np.empty_like(sd), np.zeros_like(correlation)
+    for start in range(0, len(x), 1024):
+        rows = slice(start, start + 1024)
+        s = small[rows] if np.ptp(small[rows], axis=0).any() else small[rows][:1]
+        errors = s[:, :, None] * correlation * s[:, None]
+        gain = np.linalg.solve(true + among.T @ errors @ among, among.T @ errors)
+        left = errors - errors @ among @ gain
+        centre[rows, columns] -= (u[rows, None] @ gain)[:, 0] * scale[columns]
+        s = np.sqrt(np.maximum(np.einsum("ijj->ij", left), 0))
+        narrowed[rows] = s * scale[columns]
+        together += (left / np.maximum(s[:, :, None] * s[:, None], 1e-300)).mean(axis=0) * len(u[rows])
+    size = np.sqrt(together.diagonal())
+
+    shapes = []
+    for j, column in zip(np.flatnonzero(read), columns[read], strict=True):
+        if table := _density(u[:, column], small[:, j], true[column, column]):
+            grid, log_density = table
+            tilt = log_density + grid**2 / (2 * true[column, column])
+            shapes.append(Shape(int(j), grid * scale[column] + x[:, column].mean(), tilt))
+    return TrueInputs(columns, centre, narrowed, _root(together / np.outer(size, size)), tuple(shapes))
+
+
+def _evident_covariance(u: Array) -> Array:
+    """The covariance of standardised columns, less the correlations that chance explains."""
+    covariance = u.T @ u / len(u)
+    square = np.minimum(covariance**2, 1)
+    kept = np.maximum(1 - 4 * (1 - square) ** 2 / np.maximum(len(u) * square, 1e-300), 0)
+    np.fill_diagonal(kept, 1)
+    return covariance * kept
+
+
+def _root(correlation: Array) -> Array:
+    values, vectors = np.linalg.eigh(correlation)
+    return (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+
+
+def _quantiles(mass: Array, levels: Array) -> Array:
+    """Invert each row's distribution over STEPS. Offsetting the rows lets one call serve them all."""
+    offset = 2.0 * np.arange(len(mass))[:, None]
+    edges = np.append(STEPS, 2 * STEPS[-1] - STEPS[-2]) - (STEPS[1] - STEPS[0]) / 2
+    below = np.cumsum(np.pad(mass, ((0, 0), (1, 0))), axis=1)
+    levels = np.clip(levels, 1e-6, 1 - 1e-6)
+    return np.interp(levels + offset, (below + offset).ravel(), np.tile(edges, len(mass)))
+
+
+def _density(u: Array, sd: Array, variance: float) -> tuple[Array, Array] | None:
+    """(grid, log density) of the true values behind readings u, or None if a normal does as well by BIC."""
+    if len(u) < 12 or sd.max() < 0.005:
+        return None
+    usual = float(np.sqrt(np.mean(sd**2)))
+    grid = np.linspace(u.min() - 5 * usual, u.max() + 5 * usual, 1024)
+    kept = np.lexsort((sd, u))[np.linspace(0, len(u) - 1, min(len(u), SAMPLE)).round().astype(int)]
+    u, sd, price = u[kept], sd[kept], np.log(len(kept)) / 2
+    best, found = _log_normal(u, variance + sd**2).sum() - 2 * price, None
+
+    soft = max(0.1 * usual, grid[1] - grid[0])
+    low, high, fit = _range(u, np.hypot(sd, soft))
+    if fit - 2 * price > best:
+        best, found = fit - 2 * price, _log_range(grid, low, high, soft)
+
+    width = variance**0.5 / 2
+    while width > max(usual / 8, np.ptp(u) / 200):
+        centres = np.linspace(u[0], u[-1], int(np.ptp(u) / (1.5 * width)) + 2)
+        likelihood = np.exp(_log_normal(u[:, None] - centres, (width**2 + sd**2)[:, None]))
+        shares = np.full(len(centres), 1 / len(centres))
+        for _ in range(60):  # expectation-maximisation
+            shares = shares * (1 / (likelihood @ shares) @ likelihood) / len(u) + 1e-12
+        fit = np.log(likelihood @ shares).sum() - price * (shares > 0.5 / len(u)).sum()
+        if fit > best:
+            parts = _log_normal(grid[:, None] - centres, width**2) + np.log(shares)
+            best, found = fit, np.logaddexp.reduce(parts, axis=1)
+        width /= 2
+    return None if found is None else (grid, found)
+
+
+def _range(u: Array, sd: Array) -> tuple[float, float, float]:
+    """The most likely ends of a uniform distribution behind sorted readings, and its log likelihood."""
+    low, high, reach = u[0], u[-1], 2 * max(sd[0], sd[-1]) * np.linspace(-1, 1, 9)[:, None]
+    for shrink in (2, 1, 0.3):
+        trials = np.minimum(low + shrink * reach, high - 1e-3)
+        low = trials[_log_range(u, trials, high, sd).sum(axis=1).argmax(), 0]
+        trials = np.maximum(high + shrink * reach, low + 1e-3)
+        high = trials[_log_range(u, low, trials, sd).sum(axis=1).argmax(), 0]
+    # An end seen in n readings lies inside the true one by about a gap between them.
+    gap = (high - low) / len(u)
+    return low - gap, high + gap, _log_range(u, low, high, sd).sum()
+
+
+def _log_range(u: Array, low: Array | float, high: Array | float, sd: Array | float) -> Array:
+    """The log density of a uniform variable plus normal noise."""
+    inside, half = -np.abs(u - (low + high) / 2), (high - low) / 2
+    near, far = log_ndtr((inside + half) / sd), log_ndtr((inside - half) / sd)
+    return near + np.log(-np.expm1(far - near) / (2 * half))
+
+
+def _log_normal(miss: Array, variance: Array | float) -> Array:
+    return -(miss**2 / variance + np.log(2 * np.pi * variance)) / 2
