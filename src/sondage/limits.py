@@ -2,3 +2,8 @@
 
 EXPRESSION_LENGTH = 10_000  # characters in a constraint or a formula
 EXPRESSION_DEPTH = 64  # operations nested in one another; a sum of any length counts once
+
+TABLE_BYTES = 200_000_000  # a table's file
+TABLE_UNPACKED_BYTES = 1_000_000_000  # a workbook, once unzipped
+TABLE_CELLS = 20_000_000  # rows times columns, empty cells included
+TABLE_TITLE_ROWS = 1_000  # rows above the header
