@@ -1,0 +1,207 @@
+"""The one form in which every command sees a user's table."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from sondage.axes import Array, Mask
+from sondage.errors import SondageError, nearest
+from sondage.tables.cells import FAILED, FORMULA_START, GAPS, Cell, Percent, is_number, read_number, show
+from sondage.tables.names import Column, match_columns, tidy
+from sondage.tables.numbers import BadCell, Convention, Marks, read_numbers
+from sondage.tables.units import is_percent, same_unit
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """Items for a message: "a, b and c", or "a, b and 7 more"."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def quoted(items: Iterable[object], most: int = 12) -> str:
+    return listing((f"'{item}'" for item in items), most)
+
+
+@dataclass(eq=False)
+class Table:
+    """Named columns of cells. Cells are only read as numbers or levels once it is known which they should be."""
+
+    name: str  # the file, and the worksheet if there are several
+    columns: list[Column]
+    rows: Sequence[object]  # each row's number as the user sees it; for a DataFrame, its index
+    study_id: str | None = None
+    decimal: str | None = None
+    separator: str | None = None
+    remarks: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def where(self, position: int, column: Column | None = None) -> str:
+        return f"{self.name}, row {self.rows[position]}" + (f", column '{column.header}'" if column else "")
+
+    def error(self, position: int, column: Column | None, problem: str) -> SondageError:
+        return SondageError(f"{self.where(position, column)}: {problem}")
+
+    def remark(self, text: str) -> None:
+        if text not in self.remarks:
+            self.remarks.append(text)
+
+    def match(self, wanted: Mapping[str, str | None], required: Collection[str] = ()) -> dict[str, Column]:
+        """The column of each wanted name that has one. `wanted` maps each name to its unit, or None."""
+        found = match_columns(self.columns, wanted, self.name)
+        missing = [name for name in required if name not in found]
+        self.refuse_slips(missing, found.values())
+        if missing:
+            raise SondageError(
+                f"{self.name} has no column {quoted(missing)}. Its columns are "
+                f"{quoted((column.header for column in self.columns), 40)}. Add what is missing, or rename a column."
+            )
+        return found
+
+    def refuse_slips(self, missing: Collection[str], taken: Collection[Column]) -> None:
+        """Refuse a spare column whose name is nearly that of a missing one."""
+        for column in self.columns if missing else ():
+            if column not in taken and (
+                name := nearest(column.header, missing) or nearest(column.name, missing)
+            ):
+                raise SondageError(
+                    f"{self.name} has a column '{column.header}' but none named '{name}'. If that is a slip, "
+                    f"rename it '{name}'; if it is something else, give it a name less alike."
+                )
+
+    def is_numeric(self, column: Column) -> bool:
+        """Whether most of the filled cells are numbers. One slip does not make a column categorical."""
+        cells = [cell for cell in column.cells[:2000] if show(cell).casefold() not in {"", FAILED, *GAPS}]
+        return 2 * sum(map(is_number, cells)) > len(cells)
+
+    def numbers(
+        self, column: Column, unit: str | None = None, *, blank: bool = False, share_of: Array | None = None
+    ) -> Array:
+        """A column of numbers. With `blank`, empty cells are allowed and give NaN.
+
+        Unless the unit is itself a percentage, a cell of 2% stands for that share of `share_of`.
+        """
+        values, failed = self._read(column, _spread(column), unit, share_of)
+        for i in np.flatnonzero(failed)[:1]:
+            raise self.error(int(i), column, f"only a result can be '{FAILED}'. Write a number here.")
+        for i in np.flatnonzero(np.isnan(values) & (not blank))[:1]:
+            raise self.error(int(i), column, "there is no value. Write a number, or delete the row.")
+        return values
+
+    def results(self, column: Column, unit: str | None = None) -> tuple[Array, Mask]:
+        """A column of measurements, with NaN where there is none, and which of them failed."""
+        return self._read(column, column.cells, unit, None)
+
+    def texts(self, column: Column) -> list[str]:
+        return [_unguarded(show(cell)) for cell in _spread(column)]
+
+    def levels(self, column: Column, levels: Sequence[str], *, blank: bool = False) -> Array:
+        """Each cell's position among `levels`. With `blank`, empty cells are allowed and give NaN."""
+        known: dict[str, float] = {"": np.nan} if blank else {}
+        positions = []
+        for i, cell in enumerate(_spread(column)):
+            text = show(cell)
+            if text not in known:
+                fitting = _fitting_levels(cell, levels)
+                if len(fitting) != 1:
+                    raise self.error(i, column, _why_no_level(text, levels, fitting))
+                known[text] = levels.index(fitting[0])
+            positions.append(known[text])
+        return np.array(positions, dtype=float)
+
+    @cached_property
+    def _convention(self) -> Convention:
+        return Convention(self.decimal, self.separator, Marks([column.cells for column in self.columns]))
+
+    def _read(
+        self, column: Column, cells: Sequence[Cell], unit: str | None, share_of: Array | None
+    ) -> tuple[Array, Mask]:
+        unit = unit or column.unit
+        try:
+            numbers = read_numbers(cells, self._convention, unit)
+        except BadCell as bad:
+            raise self.error(bad.position, column, bad.problem) from None
+        values, suffixes = numbers.values, numbers.suffixes
+        if numbers.gaps:
+            self.remark(
+                f"In the column '{column.header}', {quoted(sorted(numbers.gaps))} was taken as blank."
+            )
+        percents = [i for i, suffix in suffixes.items() if suffix == "%"]
+        if percents and (is_percent(unit) or share_of is not None):
+            suffixes = {i: suffix for i, suffix in suffixes.items() if suffix != "%"}
+            if share_of is not None and not is_percent(unit):
+                values[percents] *= np.abs(share_of[percents]) / 100
+        elif percents and not unit:
+            for i in np.flatnonzero(np.abs(values) > 1):
+                if i not in suffixes:
+                    raise self.error(
+                        int(i),
+                        column,
+                        f"{show(cells[i])} stands among percentages such as {show(cells[percents[0]])}. "
+                        'Write them all one way, or give this column unit = "%" in study.toml.',
+                    )
+            self.remark(
+                f"'{column.header}' has no unit, so {show(cells[percents[0]])} was read as "
+                f"{values[percents[0]] / 100:.12g}."
+            )
+            values[percents] = [float(f"{value / 100:.15g}") for value in values[percents]]
+        expected = unit or next(iter(suffixes.values()), "")
+        for suffix, i in {suffix: i for i, suffix in reversed(suffixes.items())}.items():
+            if not same_unit(suffix, expected):
+                raise self.error(
+                    i, column, f"'{show(cells[i])}' is not in {expected}. Convert it to {expected}."
+                )
+            if not unit and suffix != "%" and len(suffixes) < np.isfinite(values).sum():
+                raise self.error(
+                    i, column, f"'{show(cells[i])}' has a unit, and others have none. Write the number alone."
+                )
+        return values, numbers.failed
+
+
+def _spread(column: Column) -> Sequence[Cell]:
+    """A merged cell's setting or label holds for each of its rows. A merged result is one measurement."""
+    if not column.merged:
+        return column.cells
+    return [column.merged.get(i, cell) for i, cell in enumerate(column.cells)]
+
+
+def _unguarded(text: str) -> str:
+    """Drop the apostrophe that keeps a spreadsheet from taking text for a formula."""
+    return text[1:] if text.startswith("'") and FORMULA_START.match(text, 1) else text
+
+
+def _fitting_levels(cell: Cell, levels: Sequence[str]) -> list[str]:
+    """The levels that a cell may stand for, allowing for what a spreadsheet does to text: 007 becomes 7."""
+    text = show(cell)
+    plain = tidy(_unguarded(text)).replace("−", "-")
+    return (
+        [level for level in levels if level == text]
+        or [level for level in levels if tidy(level).replace("−", "-") == plain]
+        or [level for level in levels if tidy(level).casefold() == plain.casefold()]
+        or [level for level in levels if math.isclose(_worth(level), _worth(cell), rel_tol=1e-14)]
+    )
+
+
+def _worth(cell: Cell) -> float:
+    if not isinstance(cell, str):
+        return cell / 100 if isinstance(cell, Percent) else cell
+    reading = read_number(cell)
+    if reading is None or reading.suffix not in ("", "%"):
+        return math.nan
+    return ((reading.comma if reading.point is None else reading.point) or 0) / (100 if reading.suffix else 1)
+
+
+def _why_no_level(text: str, levels: Sequence[str], fitting: Sequence[str]) -> str:
+    if fitting:
+        return f"'{text}' could be any of {quoted(fitting)}. Write the level exactly, in a cell formatted as text."
+    if not text:
+        return f"there is no value. Write one of the levels {quoted(levels)}."
+    guess = nearest(text, levels)
+    way_out = f"Did you mean '{guess}'? If it is new," if guess else "Correct it, or"
+    return f"{text[:60]!r} is not among the levels {quoted(levels)}. {way_out} add it to the levels in study.toml."
