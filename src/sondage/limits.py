@@ -7,3 +7,4 @@ TABLE_BYTES = 200_000_000  # a table's file
 TABLE_UNPACKED_BYTES = 1_000_000_000  # a workbook, once unzipped
 TABLE_CELLS = 20_000_000  # rows times columns, empty cells included
 TABLE_TITLE_ROWS = 1_000  # rows above the header
+LEVELS = 10_000  # levels of one factor

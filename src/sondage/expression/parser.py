@@ -40,6 +40,7 @@ def parse(text: str, known: Iterable[str] = ()) -> Expression:
     if parser.token.kind in _RELATIONS:
         parser.fail("a formula holds no comparison; give the right-hand side alone")
     parser.expect("end")
+    parser.check_backticks(tree)
     return tree
 
 
@@ -53,6 +54,7 @@ def parse_comparisons(text: str, known: Iterable[str] = ()) -> tuple[Comparison,
     parser.expect("end")
     if not links:
         parser.fail("a constraint needs <=, >= or ==")
+    parser.check_backticks(*(link.excess for link in links))
     return tuple(links)
 
 
@@ -187,6 +189,18 @@ class _Parser:
         self.check_depth(depth)
         return tree
 
+    def check_backticks(self, *trees: Expression) -> None:
+        """A bare `flow-rate` is valid text, but would be read as flow minus rate."""
+        strangers = {name for tree in trees for name in tree.names} - set(self.known.values())
+        outside = re.sub("`[^`]*`", lambda quoted: " " * len(quoted[0]), self.text)
+        for name in self.known:
+            if (
+                not name.isidentifier()
+                and strangers.intersection(re.findall(r"\w+", name))
+                and name in outside
+            ):
+                self.fail("a name needs backticks", outside.index(name))
+
     def check_depth(self, depth: int) -> None:
         if depth > limits.EXPRESSION_DEPTH:
             self.fail(f"more than {limits.EXPRESSION_DEPTH} operations are nested; simplify it")
@@ -199,6 +213,5 @@ class _Parser:
                 cause = f"put backticks around a name that holds spaces or signs: `{name}`"
         first = max(at - 50, 0)
         shown = re.sub(r"\s", " ", self.text[first : at + 40])
-        raise SondageError(
-            f"Cannot read the expression at character {at + 1}: {cause}\n    {shown}\n    {' ' * (at - first)}^"
-        )
+        place = f"\n    {shown}\n    {' ' * (at - first)}^"
+        raise SondageError(f"Cannot read the expression at character {at + 1}: {cause}{place}")
