@@ -19,7 +19,7 @@ class Problem:
     y_sd: float
 
     def draw(self, error: str, seed: int) -> tuple[Array, Array]:
-        """Recorded inputs and responses. The set points are uniform or, for reading errors, the true inputs."""
+        """Recorded inputs and responses. Set points are uniform; with reading errors, true inputs are."""
         rng = np.random.default_rng([seed, self.rows, self.factors])
         uniform = rng.uniform(-1, 1, (self.rows, self.factors))
         blurred = uniform + self.x_sd * rng.standard_normal(uniform.shape)

@@ -26,7 +26,8 @@ def unit_cube(d: int) -> torch.Tensor:
 
 
 def fit(u: np.ndarray, y: np.ndarray, warp: bool = False) -> SingleTaskGP:
-    d = u.shape[1]
+    """A model of the standardised response. In small units, the search for a batch would stop at once."""
+    d, y = u.shape[1], (y - y.mean()) / y.std()
     transform = None
     if warp:  # the priors of BoTorch's tutorial on input warping
         transform = Warp(
@@ -38,7 +39,7 @@ def fit(u: np.ndarray, y: np.ndarray, warp: bool = False) -> SingleTaskGP:
         )
     model = SingleTaskGP(torch.tensor(u), torch.tensor(y)[:, None], input_transform=transform)
     fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
-    return model
+    return model.requires_grad_(False)
 
 
 def choose(model: SingleTaskGP, d: int, n: int, seed: int, restarts: int = 2) -> np.ndarray:
@@ -56,7 +57,7 @@ def steps(problem: Problem, seed: int, warp: bool = False, restarts: int = 2) ->
         model = fit(u, y, warp)
         with torch.no_grad():
             means = [model.posterior(part).mean for part in torch.tensor(problem.test_points).split(256)]
-        yield {"runs": len(y), "error": problem.score(torch.cat(means).numpy())}
+        yield {"runs": len(y), "error": problem.score(y.mean() + y.std() * torch.cat(means).numpy())}
         if len(y) >= problem.budget:
             return
         new = choose(model, problem.d, problem.batch, 1000 * (seed + 1) + len(y), restarts)
