@@ -8,3 +8,6 @@ TABLE_UNPACKED_BYTES = 1_000_000_000  # a workbook, once unzipped
 TABLE_CELLS = 20_000_000  # rows times columns, empty cells included
 TABLE_TITLE_ROWS = 1_000  # rows above the header
 LEVELS = 10_000  # levels of one factor
+QUANTITIES = 500  # factors in a study, and responses
+CONSTRAINTS = 200
+DEFINITION_LENGTH = 5_000_000  # characters in study.toml

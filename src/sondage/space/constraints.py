@@ -97,7 +97,7 @@ class Constraints:
         return low, high
 
     def project(self, x: Array, low: Array, high: Array, log: Mask, free: Mask, steps: int = 30) -> Array:
-        """Move the `free` columns to a nearby feasible point by Gauss-Newton steps. Some rows may not arrive."""
+        """Move the `free` columns towards the region by Gauss-Newton steps. Some rows may not arrive."""
         x, rows = x.copy(), np.arange(len(x))
         decades = np.log(np.where(log, high, 1.0) / np.where(log, low, 1.0))
         for _ in range(steps):

@@ -69,7 +69,11 @@ class _Factor(Quantity):
 
 @dataclass(frozen=True, repr=False)
 class Numeric(_Factor):
-    """A factor that takes any value from `low` to `high` or, with `step`, low, low + step, and so on."""
+    """A factor that takes any value from `low` to `high` or, with `step`, low, low + step, and so on.
+
+    `sd` is the noise on it, in its own units or as "2%"; `error` says whether that noise is in the "setting"
+    or in the "reading". With `log`, runs are spread and modelled evenly in its logarithm.
+    """
 
     low: float
     high: float
@@ -163,7 +167,7 @@ class Categorical(_Factor):
 
     @property
     def integer(self) -> bool:
-        return self.numeric and all(isinstance(level, int) for level in self.levels)
+        return self.decimals == 0 and max(-self.low, self.high) < 2**53
 
     @property
     def decimals(self) -> int | None:

@@ -108,7 +108,7 @@ class Region:
         return x
 
     def _add_digits(self, x: Array) -> Array:
-        """Where no short number fits, as in a * b == 7, write one continuous column in full, or all of them."""
+        """Where no short number fits, as in a * b == 7, write one or all continuous columns in full."""
         x, continuous = x.copy(), self.counts == np.inf
         for free in [*np.eye(len(continuous), dtype=bool)[continuous][::-1], continuous]:
             bad = np.flatnonzero(~self.rules.holds(x))

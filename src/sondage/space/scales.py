@@ -58,9 +58,8 @@ class Continuous:
         loose = Continuous(ends[0], ends[1], self.log)
         places = _places(ends, loose.digits) if self.log else loose.places
         short = _round(ends, places)
-        short = np.where(
-            (short - ends) * [1, -1] < 0, _round(short + [1, -1] * np.power(10.0, -places), places), short
-        )
+        inward = np.array([1.0, -1.0])
+        short = _round(short + inward * 10.0**-places * ((short - ends) * inward < 0), places)
         return Continuous(
             self.low if low <= self.low else short[0], self.high if high >= self.high else short[1], self.log
         )

@@ -58,8 +58,8 @@ class Space:
             )
             if not len(self.candidates):
                 raise SondageError(
-                    f"None of the {len(self._table)} candidates lies within the factors' ranges and meets the "
-                    "constraints. Check their units, or widen the region."
+                    f"None of the {len(self._table)} candidates lies within the factors' ranges "
+                    "and meets the constraints. Check their units, or widen the region."
                 )
 
     def encode(self, columns: Any) -> Array:
@@ -144,7 +144,7 @@ class Space:
         return x
 
     def pool(self, n: int, rng: np.random.Generator) -> Array:
-        """About n distinct feasible runs to choose among, boundaries included; all of a small finite space."""
+        """About n distinct feasible runs, boundaries included; or all of a small finite space."""
         if self.finite is not None:
             return self.finite[rng.permutation(len(self.finite))[: None if len(self.finite) <= SMALL else n]]
         u = 0.5 + STRETCH * (points.sobol(n // 2, len(self.names), rng) - 0.5)
