@@ -10,13 +10,15 @@ diagonal precision, in which 0 means flat. Everything is in the network's own co
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from sondage.axes import Array, Indices, Mask
 from sondage.models.contract import Criterion, InputNoise, Network
 from sondage.models.solver import Ending, invert, solve
+
+PASSES = 40  # in the search for a row's true input
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,14 +68,18 @@ def least_squares(network: Network, start: Array, precision: Array, rows: Rows, 
     return joint(network, start, precision, replace(rows, x_noise=None), steps=steps)
 
 
-def joint(network: Network, start: Array, precision: Array, rows: Rows, *, steps: int = 200) -> Fit:
+def joint(
+    network: Network, start: Array, precision: Array, rows: Rows, *, steps: int = 200, tolerance: float = 1e-9
+) -> Fit:
     """Orthogonal distance regression: equation 14 of Seghouane and Fleury.
 
     Each true input touches one row only, so it is solved for at every trial of the weights, and the solver
     sees one residual a row: its signed distance to the surface.
     """
     problem = Distances(network, rows)
-    w, cost, ending, _ = solve(problem, start, precision, steps=steps, accelerate=rows.x_noise is None)
+    w, cost, ending, _ = solve(
+        problem, start, precision, steps=steps, tolerance=tolerance, accelerate=rows.x_noise is None
+    )
     j = problem(w)[1]()
     curvature = j.T @ j + np.diag(precision)
     covariance = invert(curvature) if np.isfinite(curvature).all() else np.full_like(curvature, np.nan)
@@ -84,23 +90,6 @@ def spread(noise: InputNoise, slope: Array) -> Array:
     """Each row's input covariance times its slope, shape (n, d)."""
     scaled = np.where(noise.sd > 0, slope, 0.0) * noise.sd  # an exact input may have an infinite slope
     return noise.sd * (scaled if noise.correlation is None else scaled @ noise.correlation)
-
-
-class Tangent(NamedTuple):
-    """The rows as seen from the surface's tangent planes at given true inputs."""
-
-    residual: Array  # (n,); y less the plane's height at the recorded x
-    passed_on: Array  # (n,); the variance that input noise adds to that residual
-    jacobian: Array  # (n, p)
-
-
-def tangent(network: Network, w: Array, rows: Rows, z: Array) -> Tangent:
-    residual, passed_on = rows.y - network.value(w, z), np.zeros(len(z))
-    if rows.x_noise:
-        slope = np.where(rows.x_noise.sd > 0, network.input_jacobian(w, z), 0.0)
-        residual = residual + (slope * (z - rows.x)).sum(axis=1)
-        passed_on = (slope * spread(rows.x_noise, slope)).sum(axis=1)
-    return Tangent(residual, passed_on, network.weight_jacobian(w, z))
 
 
 class Distances:
@@ -126,29 +115,63 @@ class Distances:
         return distance, jacobian
 
     def _project(self, w: Array, noise: InputNoise) -> tuple[Array, Array, Array, Array]:
-        """Each row's nearest point on the surface, by Gauss-Newton steps that shrink when they overshoot."""
+        """Each row's nearest point on the surface, by Gauss-Newton steps whose length a secant corrects.
+
+        A row drops out once its tangent plane promises no nearer point, so the later passes are cheap.
+        """
         x, y, v = self.rows.x, self.rows.y, self.variance
-        z, pull = self.inputs.copy(), self.pull.copy()
-        miss, slope = y - self.network.value(w, z), np.empty_like(z)
-        stride, total, distance = np.ones(len(y)), np.empty(len(y)), np.empty(len(y))
-        live = np.arange(len(y))
-        for _ in range(30):
-            part = replace(noise, sd=noise.sd[live])
-            slope = np.where(part.sd > 0, self.network.input_jacobian(w, z[live]), 0.0)
-            along, shift = spread(part, slope), z[live] - x[live]
-            total[live] = v[live] + _dot(slope, along)
-            force = (miss[live] + _dot(slope, shift)) / total[live]
-            distance[live] = -force * np.sqrt(total[live])
-            cost = miss[live] ** 2 / v[live] + _dot(pull[live], shift)
-            move, turn = force[:, None] * along - shift, force[:, None] * slope - pull[live]
-            far = cost - distance[live] ** 2 > 1e-10 * (1 + cost)
-            if not far.any():
+        out = np.empty_like(x), np.empty_like(x), np.empty_like(y), np.empty_like(y)
+        live, z, pull = np.arange(len(y)), self.inputs, self.pull
+        miss, slope = self._probe(w, z, y, noise)
+        stride, penalty, last = np.ones(len(y)), np.zeros(len(y)), np.zeros_like(x)
+        last_size, accepted = np.zeros(len(y)), np.zeros(len(y), bool)
+        for passes_left in reversed(range(PASSES)):
+            along, shift = spread(noise, slope), z - x
+            total, away = v + _dot(slope, along), _dot(pull, shift)
+            force = (miss + _dot(slope, shift)) / total
+            move, turn = force[:, None] * along - shift, force[:, None] * slope - pull
+            size, planar, cost = _dot(move, turn), force**2 * total, miss**2 / v + away
+            far = size + (miss - force * v) ** 2 / total > 1e-11 * (1 + planar)
+            distance = -np.copysign(np.sqrt(planar if passes_left else np.where(far, cost, planar)), force)
+            for whole, part in zip(out, (z, pull, distance, np.sqrt(total)), strict=True):
+                whole[live] = part
+            if not (passes_left and far.any()):
                 break
-            live, move, turn = live[far], move[far], turn[far]
-            z[live] += stride[live, None] * move
-            pull[live] += stride[live, None] * turn
-            miss[live] = y[live] - self.network.value(w, z[live])
-        return z, pull, distance, np.sqrt(total)
+            bend = last_size - _dot(last, turn)
+            secant = np.divide(stride * last_size, bend, out=2 * stride, where=bend > 0)
+            stride = np.where(accepted, np.clip(secant, stride / 4, 2 * np.maximum(stride, 1)), stride)
+            penalty = np.maximum(penalty, 2 * np.abs(force))
+            last, last_size = move, size
+            if not far.all():
+                live, x, y, v, z, pull, miss, slope = (a[far] for a in (live, x, y, v, z, pull, miss, slope))
+                stride, penalty, away, turn = (a[far] for a in (stride, penalty, away, turn))
+                last, last_size, noise = last[far], last_size[far], replace(noise, sd=noise.sd[far])
+            new_z, new_pull = z + stride[:, None] * last, pull + stride[:, None] * turn
+            new_miss, new_slope = self._probe(w, new_z, y, noise)
+            before, after = _merit(miss, v, penalty) + away, _merit(new_miss, v, penalty)
+            accepted = after + _dot(new_pull, new_z - x) <= before * (1 + 1e-12)
+            take = accepted[:, None]
+            z, pull = np.where(take, new_z, z), np.where(take, new_pull, pull)
+            miss, slope = np.where(accepted, new_miss, miss), np.where(take, new_slope, slope)
+            stride = np.where(accepted, stride, stride / 3)
+        return out
+
+    def _probe(self, w: Array, z: Array, y: Array, noise: InputNoise) -> tuple[Array, Array]:
+        value, slope = value_and_slope(self.network, w, z)
+        return y - value, np.where(noise.sd > 0, slope, 0.0)
+
+
+def value_and_slope(network: Network, w: Array, x: Array) -> tuple[Array, Array]:
+    """A network that shares work between the two offers a method of this name."""
+    if hasattr(network, "value_and_slope"):
+        return network.value_and_slope(w, x)
+    return network.value(w, x), network.input_jacobian(w, x)
+
+
+def _merit(miss: Array, variance: Array, penalty: Array) -> Array:
+    """miss² / variance, continued as a straight line, so that a row with an exact y can follow a curve."""
+    within = np.minimum(np.abs(miss) / variance, penalty)
+    return within * (2 * np.abs(miss) - within * variance)
 
 
 def _dot(a: Array, b: Array) -> Array:

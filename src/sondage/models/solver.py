@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from sondage.axes import Array
 
@@ -87,8 +87,17 @@ def solve(
 
 def invert(curvature: Array) -> Array:
     """The inverse of a positive semi-definite matrix. A direction without curvature gets a huge variance."""
+    root = inverse_root(curvature)
+    return root @ root.T
+
+
+def inverse_root(curvature: Array) -> Array:
+    """A square matrix whose product with its own transpose is `invert(curvature)`."""
     size = np.sqrt(curvature.diagonal())
     size = np.where(size > 0, size, 1.0)
-    values, vectors = np.linalg.eigh(curvature / np.outer(size, size))
-    vectors /= size[:, None]
-    return (vectors / np.maximum(values, 1e-14)) @ vectors.T
+    scaled = curvature / np.outer(size, size)
+    factor, failed = dpotrf(scaled)
+    if not failed and factor.diagonal().min() > 1e-7:
+        return dtrtri(factor)[0] / size[:, None]
+    values, vectors = np.linalg.eigh(scaled)
+    return vectors / np.sqrt(np.maximum(values, 1e-14)) / size[:, None]
