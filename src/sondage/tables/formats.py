@@ -17,6 +17,7 @@ class Marks:
     faults: list[tuple[int, int, str]] = field(default_factory=list)  # an error's text; "" if uncalculated
     extent: tuple[int, int] = (0, 0)  # rows and columns in use, where that can be known before loading them
     has_merged: bool = False
+    units: list[tuple[int, int, str]] = field(default_factory=list)  # shown after a header by its format
 
 
 class Formats(Protocol):
@@ -50,9 +51,13 @@ class Xlsx:
         if prefixed := re.search(rb"<(\w+:)worksheet", xml[:2000]):
             xml = xml.replace(b"<" + prefixed[1], b"<").replace(b"</" + prefixed[1], b"</")
         marks = Marks(has_merged=b"<mergeCell " in xml)
-        if styles := b"|".join(b"%d" % style for style in self._percent_styles):
-            cells = re.finditer(rb'<c (?=[^>]*\bs="(?:%b)")[^>/]*>' % styles, xml)
-            marks.percent = [_position(cell[0]) for cell in cells]
+        percent = [style for style, code in enumerate(self._codes) if _shows_percent(code)]
+        marks.percent = _styled(xml, percent)
+        for style, code in enumerate(self._codes):
+            if unit := re.fullmatch(r'@\\? ?" ?\((.+)\)"', code):
+                marks.units += [
+                    (*place, unit[1].replace('"\\""', '"')) for place in _styled(xml[:99_999], [style])
+                ]
         for formula in re.finditer(rb"<f(?: [^>]*/>|/>|(?: [^>]*)?>[^<]*</f>)\s*(?:<v>([^<]*))?", xml):
             start = xml.rfind(b"<c ", 0, formula.start())
             tag, value = xml[start : formula.start()], formula[1]
@@ -66,7 +71,8 @@ class Xlsx:
         return marks
 
     @cached_property
-    def _percent_styles(self) -> list[int]:
+    def _codes(self) -> list[str]:
+        """The number format of each style."""
         if "xl/styles.xml" not in self._archive.namelist():
             return []
         styles = self._parse("xl/styles.xml")
@@ -74,11 +80,16 @@ class Xlsx:
         codes |= {
             f.attrib["numFmtId"]: f.attrib["formatCode"] for f in styles.iterfind("{*}numFmts/{*}numFmt")
         }
-        used = [codes.get(style.get("numFmtId", ""), "") for style in styles.iterfind("{*}cellXfs/{*}xf")]
-        return [k for k, code in enumerate(used) if _shows_percent(code)]
+        return [codes.get(style.get("numFmtId", ""), "") for style in styles.iterfind("{*}cellXfs/{*}xf")]
 
     def _parse(self, path: str) -> ElementTree.Element:
         return ElementTree.fromstring(self._archive.read(path))
+
+
+def _styled(xml: bytes, styles: list[int]) -> list[tuple[int, int]]:
+    """The filled cells that have one of these styles."""
+    pattern = rb'<c (?=[^>]*\bs="(?:%b)")[^>/]*>' % b"|".join(b"%d" % style for style in styles)
+    return [_position(tag) for tag in re.findall(pattern, xml)] if styles else []
 
 
 def _column(letters: bytes) -> int:

@@ -10,7 +10,7 @@ from sondage.errors import SondageError
 from sondage.tables.cells import Cell, clean
 from sondage.tables.units import is_unit, same_unit
 
-_BRACKETED = re.compile(r"(.+?)\s*[\[（](.*)[\]）]|(.+?)\s+\((.*)\)|(.+)\(([^()]*)\)", re.DOTALL)
+_BRACKETED = re.compile(r"(.+?)\s*[\[（](.*)[\]）]|(.+?)\s+\((.*)\)", re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +50,16 @@ def split_unit(header: str) -> tuple[str, str | None]:
     if found := _BRACKETED.fullmatch(header):
         name, unit = (part.strip() for part in found.groups() if part is not None)
         return name, unit or None
-    for joint in re.finditer(r"/|, | in | en ", header):
-        name, unit = header[: joint.start()].strip(), header[joint.end() :].strip()
+    for joint in re.finditer(r"[/(]|, | in | en ", header):
+        name, unit = header[: joint.start()].strip(), _after(header, joint)
         if name and is_unit(unit):
             return name, unit
     return header, None
+
+
+def _after(header: str, joint: re.Match[str]) -> str:
+    rest = header[joint.end() :].strip()
+    return rest.removesuffix(")") if joint[0] == "(" else rest
 
 
 def count_named(cells: Iterable[Cell], wanted: frozenset[str]) -> int:
@@ -72,8 +77,8 @@ def _stated_unit(column: Column, name: str, unit: str | None) -> str | None:
 
 def _suffix(column: Column, name: str, unit: str | None) -> str | None:
     """The unit in "time_s" or "time s". Only a name that has a unit is sought in this form."""
-    for joint in re.finditer(r"[_ /]", column.header if unit else ""):
-        rest = column.header[joint.end() :]
+    for joint in re.finditer(r"[_ /(]", column.header if unit else ""):
+        rest = _after(column.header, joint)
         if fold(column.header[: joint.start()]) == fold(name) and (
             is_unit(rest) or same_unit(rest, unit or "")
         ):

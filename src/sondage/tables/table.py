@@ -1,7 +1,9 @@
 """The one form in which every command sees a user's table."""
 
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -55,21 +57,22 @@ class Table:
     def match(self, wanted: Mapping[str, str | None], required: Collection[str] = ()) -> dict[str, Column]:
         """The column of each wanted name that has one. `wanted` maps each name to its unit, or None."""
         found = match_columns(self.columns, wanted, self.name)
-        missing = [name for name in required if name not in found]
-        self.refuse_slips(missing, found.values())
-        if missing:
-            raise SondageError(
-                f"{self.name} has no column {quoted(missing)}. Its columns are "
-                f"{quoted((column.header for column in self.columns), 40)}. Add what is missing, or rename a column."
-            )
+        self.require(required, found)
         return found
 
-    def refuse_slips(self, missing: Collection[str], taken: Collection[Column]) -> None:
+    def require(self, names: Collection[str], found: Mapping[str, Column]) -> None:
+        if missing := [name for name in names if name not in found]:
+            self.refuse_slips(missing, [column for column in self.columns if column not in found.values()])
+            headers = quoted((column.header for column in self.columns), 40) or "none"
+            raise SondageError(
+                f"{self.name} has no column {quoted(missing)}. Its columns are {headers}. "
+                "Add what is missing, or rename a column."
+            )
+
+    def refuse_slips(self, missing: Collection[str], spare: Iterable[Column], cutoff: float = 0.75) -> None:
         """Refuse a spare column whose name is nearly that of a missing one."""
-        for column in self.columns if missing else ():
-            if column not in taken and (
-                name := nearest(column.header, missing) or nearest(column.name, missing)
-            ):
+        for column in spare if missing else ():
+            if name := nearest(column.header, missing, cutoff) or nearest(column.name, missing, cutoff):
                 raise SondageError(
                     f"{self.name} has a column '{column.header}' but none named '{name}'. If that is a slip, "
                     f"rename it '{name}'; if it is something else, give it a name less alike."
@@ -100,6 +103,18 @@ class Table:
 
     def texts(self, column: Column) -> list[str]:
         return [_unguarded(show(cell)) for cell in _spread(column)]
+
+    def values(self, column: Column) -> list[Cell]:
+        """A column of unknown meaning: numbers if it plainly holds nothing else, and otherwise text.
+
+        Labels such as 007 or 1E5, and long serial numbers, stay text.
+        """
+        texts = self.texts(column)
+        if not re.search(r"^(0\d|\d{16}|\d+[eEdD]\d)|[^\d\s.,eE+−-]", "\n".join(texts), re.M):
+            with suppress(BadCell):
+                numbers = read_numbers(_spread(column), self._convention, None).values.tolist()
+                return [text if math.isnan(n) else n for n, text in zip(numbers, texts, strict=True)]
+        return list(texts)
 
     def levels(self, column: Column, levels: Sequence[str], *, blank: bool = False) -> Array:
         """Each cell's position among `levels`. With `blank`, empty cells are allowed and give NaN."""

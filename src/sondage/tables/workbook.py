@@ -18,6 +18,7 @@ from sondage.errors import SondageError
 from sondage.tables.cells import Cell, Percent, Uncalculated, to_cell
 from sondage.tables.formats import Formats, Ods, Xls, Xlsx
 from sondage.tables.layout import Grid, check_size
+from sondage.tables.names import split_unit
 
 STUDY_PROPERTY = "Sondage study"
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -51,6 +52,9 @@ class Workbook:
         for i, j in marks.percent:
             if i < len(rows) and j < len(rows[i]) and isinstance(value := rows[i][j], float):
                 rows[i][j] = Percent(f"{value * 100:.15g}")
+        for i, j, unit in marks.units:
+            if isinstance(name_alone := rows[i][j], str) and split_unit(name_alone)[1] is None:
+                rows[i][j] = f"{name_alone} ({unit})"
         for i, j, text in marks.faults:
             rows.extend([] for _ in range(len(rows), i + 1))
             rows[i].extend([""] * (j + 1 - len(rows[i])))

@@ -14,6 +14,7 @@ import pandas as pd
 
 from sondage.errors import SondageError
 from sondage.tables.cells import FORMULA_START, Cell, show
+from sondage.tables.names import split_unit
 from sondage.tables.read import frame_cells
 from sondage.tables.workbook import STUDY_PROPERTY
 
@@ -155,9 +156,7 @@ def _write_column(book: Any, sheet: Any, j: int, name: str, values: pd.Series, h
 
     # The unit is part of the header's number format, so the cell itself holds the bare name. Measurements keep
     # the General format: a spreadsheet saves CSV as it is shown, and any other format would cut digits.
-    unit = (
-        f" ({heading.unit})" if heading.unit and heading.unit not in name.split("(")[-1][:-1].split() else ""
-    )
+    unit = f" ({heading.unit})" if heading.unit and split_unit(name)[1] is None else ""
     shown = '@"' + unit.replace('"', '"\\""') + '"' if unit else "@"
     colours = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#9A6700" if heading.fill_in else "#27415F"}
     sheet.write_string(0, j, name, book.add_format(ruled | colours | {"num_format": shown}))
