@@ -175,6 +175,8 @@ def _why_not(cell: str, infinite: bool = False) -> str:
         )
     if ERROR.fullmatch(cell):
         return f"it holds the spreadsheet error {cell}. Mend the formula, or clear the cell."
+    if re.match(r"[<>≤≥]=? ?[-−.,]?\d", cell):
+        return f"'{cell}' is a bound, not a value. Write your best estimate, or leave the cell blank."
     way_out = f"Write a number; a result may also be blank, or '{FAILED}'."
     if infinite or re.fullmatch(r"[-+−]?(inf|infinity|∞)", cell, re.I):
         return f"'{cell}' is infinite, or too large to compute with. {way_out}"

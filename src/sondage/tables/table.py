@@ -141,7 +141,9 @@ class Table:
         try:
             numbers = read_numbers(cells, self._convention, unit)
         except BadCell as bad:
-            raise self.error(bad.position, column, bad.problem) from None
+            again = tidy(show(cells[bad.position])) == column.header
+            problem = "a second table starts here. Give each table a sheet or a file of its own."
+            raise self.error(bad.position, column, problem if again else bad.problem) from None
         values, suffixes = numbers.values, numbers.suffixes
         if numbers.gaps:
             self.remark(
