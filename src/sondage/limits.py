@@ -11,3 +11,4 @@ LEVELS = 10_000  # levels of one factor
 QUANTITIES = 500  # factors in a study, and responses
 CONSTRAINTS = 200
 DEFINITION_LENGTH = 5_000_000  # characters in study.toml
+BATCH = 100_000  # runs planned at once

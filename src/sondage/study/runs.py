@@ -1,12 +1,15 @@
 """A run, and a change to a study's runs. Plain values: nothing here reads or writes."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from itertools import groupby
+from typing import Any, Literal
 
 Value = float | str  # a number in the user's own units, or a level's text
 State = Literal["planned", "running", "done", "failed", "cancelled"]
 STATES: tuple[State, ...] = ("planned", "running", "done", "failed", "cancelled")
+Cell = tuple[int, str, str, Any]  # (version of the definition, field of Run, name, value or None)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Run:
     source: str = ""  # the strategy that chose it, or the table it came from
     created: str = ""  # times are ISO 8601, in UTC
     finished: str = ""
+    version: int = 0  # the definition, counting from 0, whose names and units the mappings use
+    later: tuple[Cell, ...] = ()  # in the store only: the values written under later definitions
 
     @property
     def state(self) -> State:
@@ -39,9 +44,9 @@ class Run:
         return self.state in ("planned", "running")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Change:
-    """What recording a table does. The store numbers new runs, stamps times and derives the history."""
+    """What recording a table does. The ledger numbers new runs, stamps times and derives the history."""
 
     added: tuple[Run, ...] = ()  # new runs, in the table's order
     updated: tuple[Run, ...] = ()  # known runs, whole, as they stand afterwards; only those that differ
@@ -51,3 +56,32 @@ class Change:
 
     def __bool__(self) -> bool:
         return bool(self.added or self.updated)
+
+    def __repr__(self) -> str:
+        return self.summary
+
+    @property
+    def summary(self) -> str:
+        states = Counter(run.state for run in self.added + self.updated)
+        parts = [f"{states[state]} {state}" for state in STATES if states[state]]
+        new = f", {len(self.added)} of them new" if self.added and self.updated else ""
+        runs = counted(states.total(), "run" if self.updated else "new run")
+        sentences = [f"Recorded {runs}{new}: {', '.join(parts)}." if self else "Nothing changed."]
+        if self.known:
+            sentences.append(f"{counted(self.known, 'row')} had been recorded already.")
+        if self.blank:
+            sentences.append(f"No result yet in {counted(self.blank, 'row')}.")
+        return " ".join(sentences)
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def numbered(numbers: Iterable[int]) -> str:
+    """Run numbers in a sentence: "run 4", or "runs 1-5, 8"."""
+    numbers, spans = sorted(numbers), []
+    for _, group in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        span = [str(number) for _, number in group]
+        spans += [f"{span[0]}-{span[-1]}"] if len(span) > 2 else span
+    return f"run{'s' * (len(numbers) != 1)} {', '.join(spans[:12])}{' and others' * (len(spans) > 12)}"

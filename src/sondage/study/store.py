@@ -8,16 +8,16 @@ import json
 import sqlite3
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from sondage.errors import SondageError
-from sondage.study.history import Event, events
-from sondage.study.runs import Change, Run
+from sondage.study.history import Event
+from sondage.study.runs import Run
 
 FORMAT = 1
 APPLICATION = 0x536F6E64  # "Sond"
@@ -46,7 +46,7 @@ class Version:
 
     text: str  # study.toml, word for word
     outline: str  # what it meant, as JSON
-    time: str = field(default="", compare=False)
+    time: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +59,20 @@ class Contents:
     runs: tuple[Run, ...] = ()  # by number
 
 
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass
+class Draft:
+    """What one transaction adds."""
+
+    version: Version | None = None
+    runs: list[Run] = field(default_factory=list)  # new, or in place of those with the same numbers
+    events: list[Event] = field(default_factory=list)
+    time: str = field(default_factory=_now)
+
+
 class Store:
     """The store in the file `path`, which the first change creates; or in memory, if that is None."""
 
@@ -66,6 +80,7 @@ class Store:
         self.path = path
         self._memory = None if path else _connect(":memory:")
         self._lock = threading.RLock()
+        self._open: sqlite3.Connection | None = None
         self._seen = Contents()
 
     def __del__(self) -> None:
@@ -76,34 +91,41 @@ class Store:
         with self._transaction() as db:
             return self._contents(db) if db else Contents()
 
-    def change(self, decide: Callable[[Contents], tuple[Version, Change]], reason: str = "") -> Change:
-        """Apply the change that `decide` makes of the contents, and return it with numbers and times.
+    @contextmanager
+    def writing(self) -> Iterator[tuple[Contents, Draft]]:
+        """The contents, and a draft that is written whole when the block ends without an error.
 
-        Nobody else can write meanwhile, so `decide` must be quick. If it raises, nothing changes.
+        Nobody else can write meanwhile, so the block must be quick.
         """
         with self._transaction(write=True) as db:
             assert db
-            before, now = self._contents(db), _now()
-            version, change = decide(before)
-            if before.versions[-1:] != (version,):
-                row = (now, version.text, version.outline)
-                db.execute("INSERT INTO definitions (time, text, outline) VALUES (?, ?, ?)", row)
-            elif not change:
-                return change
-            change = _stamped(change, before.runs, now)
-            old, runs = {run.number: run for run in before.runs}, change.updated + change.added
-            db.executemany("REPLACE INTO runs VALUES (?, ?, ?)", ((r.number, r.state, _pack(r)) for r in runs))
+            yield self._contents(db), (draft := Draft())
+            if draft.version:
+                row = (draft.time, draft.version.text, draft.version.outline)
+                db.execute(
+                    "INSERT INTO definitions VALUES ((SELECT count(*) FROM definitions), ?, ?, ?)", row
+                )
+            db.executemany(
+                "REPLACE INTO runs VALUES (?, ?, ?)", ((r.number, r.state, _pack(r)) for r in draft.runs)
+            )
             db.executemany(
                 "INSERT INTO history VALUES (NULL, (SELECT max(version) FROM definitions), ?, ?, ?, ?, ?, ?)",
-                (event for run in runs for event in events(old.get(run.number), run, now, reason)),
+                draft.events,
             )
-            db.execute("UPDATE study SET stamp = ?", (uuid.uuid4().hex,))
-            return change
+            if draft.version or draft.runs:
+                db.execute("UPDATE study SET stamp = ?", (uuid.uuid4().hex,))
 
-    def history(self) -> list[Event]:
+    def history(self, *, amendments: bool = False) -> list[Event]:
+        """Every event, or just those in which a value was replaced."""
+        only = "WHERE old IS NOT NULL AND what != 'state'" if amendments else ""
         with self._transaction() as db:
-            query = "SELECT time, run, what, old, new, reason FROM history ORDER BY id"
+            query = f"SELECT time, run, what, old, new, reason FROM history {only} ORDER BY id"
             return [Event(*row) for row in db.execute(query)] if db else []
+
+    def content(self) -> bytes:
+        """The whole store, as its file would hold it."""
+        with self._transaction() as db:
+            return db.serialize() if db else b""
 
     def cached(self, slot: str, key: str) -> bytes | None:
         with self._transaction() as db:
@@ -132,20 +154,22 @@ class Store:
     @contextmanager
     def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection | None]:
         """A connection inside a transaction; None when reading a store that nothing was written to yet."""
-        if not write and self.path and not self.path.exists():
-            yield None
-            return
-        try:
-            with self._lock, self._connection() as db, db:
-                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                ready = self._check_format(db)
-                if write and not ready:
-                    for statement in SCHEMA:
-                        db.execute(statement)
-                    db.execute("INSERT INTO study VALUES (?, ?, ?)", (uuid.uuid4().hex, _now(), uuid.uuid4().hex))
-                yield db if write or ready else None
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
+        with self._lock:
+            if self._open or (not write and self.path and not self.path.exists()):
+                yield self._open  # a read within a change shares its transaction
+                return
+            try:
+                with self._connection() as db, db:
+                    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                    ready = self._check_format(db)
+                    if write and not ready:
+                        _create(db)
+                    self._open = db if write or ready else None
+                    yield self._open
+            except sqlite3.Error as error:
+                raise self._explain(error) from error
+            finally:
+                self._open = None
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -188,22 +212,10 @@ def _connect(target: str) -> sqlite3.Connection:
     return sqlite3.connect(target, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
 
 
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def _stamped(change: Change, runs: tuple[Run, ...], now: str) -> Change:
-    """Runs are never deleted, so counting on from the last one never reuses a number."""
-    first, batch = (runs[-1].number + 1, runs[-1].batch + 1) if runs else (1, 1)
-
-    def finished(run: Run) -> str:
-        return (run.finished or now) if run.state in ("done", "failed") else ""
-
-    added = tuple(
-        replace(run, number=number, batch=batch, created=now, finished=finished(run))
-        for number, run in enumerate(change.added, first)
-    )
-    return replace(change, added=added, updated=tuple(replace(r, finished=finished(r)) for r in change.updated))
+def _create(db: sqlite3.Connection) -> None:
+    for statement in SCHEMA:
+        db.execute(statement)
+    db.execute("INSERT INTO study VALUES (?, ?, ?)", (uuid.uuid4().hex, _now(), uuid.uuid4().hex))
 
 
 _BLANK = vars(Run())
@@ -222,4 +234,5 @@ def _unpack(number: int, text: str) -> Run:
     record = json.loads(text)
     record["failed"] = frozenset(record.get("failed", ()))
     record["forecast"] = {name: tuple(pair) for name, pair in record.get("forecast", {}).items()}
+    record["later"] = tuple(map(tuple, record.get("later", ())))
     return Run(number, **record)

@@ -1,0 +1,93 @@
+"""Runs as they are stored, and the same runs in the names and units of today's definition.
+
+A stored value is never translated in place. A run holds the values written under its own version of the
+definition, and `later` holds those written under later ones.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from sondage.errors import SondageError
+from sondage.study.edits import Edits
+from sondage.study.runs import Cell, Run, Value, numbered
+
+_FIELDS = ("settings", "planned", "results", "failed", "sd", "forecast")
+
+
+def check_edit(edits: Edits, runs: Sequence[Run]) -> list[str]:
+    """Refuse a new definition that leaves stored values in doubt. Returns remarks."""
+    ended = [run for run in runs if run.finished]
+    pending = [run for run in runs if not run.finished and run.waiting != "cancelled"]
+    remarks = edits.check(_measured(edits, ended))
+    try:
+        edits.check(_measured(edits, pending))
+    except SondageError as error:
+        raise SondageError(
+            f"{error} This only concerns {numbered(run.number for run in pending)}, not measured yet, so you "
+            "may cancel them instead: `sondage cancel --all`."
+        ) from None
+    return remarks
+
+
+def carried(edits: Edits, earlier_values: dict[str, Value], stored: Run) -> Run:
+    """The run under today's definition. A cancelled run may lack the values that no longer make sense."""
+    now = len(edits.versions) - 1
+    if stored.version == now:
+        return stored
+    cells = _standing(edits, stored)
+    fields: dict[str, Any] = {field: {} for field in _FIELDS}
+    for (field, new), (version, _, name, value) in cells.items():
+        with suppress(SondageError):
+            if field == "sd":
+                measured = cells.get(("settings", new)) or cells.get(("results", new))
+                value = edits.carry_sd(version, name, measured[3] if measured else 1.0, value)
+            elif field == "forecast":
+                value = _value(edits, version, name, value[0]), edits.carry_sd(version, name, *value)
+            elif field != "failed":
+                value = _value(edits, version, name, value)
+            fields[field][new] = value
+    unset = {name: value for name, value in earlier_values.items() if ("settings", name) not in cells}
+    fields |= {"settings": unset | fields["settings"], "failed": frozenset(fields["failed"])}
+    return replace(stored, **fields, version=now, later=())
+
+
+def rewritten(stored: Run, before: Run, after: Run) -> Run:
+    """What to store when a run that reads as `before` under today's definition becomes `after`."""
+    if stored.version == after.version:
+        return after
+    old, new = ({cell[1:3]: cell[3] for cell in _cells(run)} for run in (before, after))
+    later = [(after.version, *key, new.get(key)) for key in old | new if old.get(key) != new.get(key)]
+    kept = {field: getattr(stored, field) for field in (*_FIELDS, "version")}
+    return replace(after, **kept, later=(*stored.later, *later))
+
+
+def _cells(run: Run) -> Iterator[Cell]:
+    for field in _FIELDS:
+        values = dict.fromkeys(sorted(run.failed), True) if field == "failed" else getattr(run, field)
+        yield from ((run.version, field, name, value) for name, value in values.items())
+    yield from run.later
+
+
+def _standing(edits: Edits, run: Run) -> dict[tuple[str, str], Cell]:
+    """The latest cell for each field and present name."""
+    latest = {(cell[1], new): cell for cell in _cells(run) if (new := edits.name(cell[0], cell[2]))}
+    return {key: cell for key, cell in latest.items() if cell[3] is not None}
+
+
+def _measured(edits: Edits, runs: Sequence[Run]) -> Iterator[tuple[int, str, Value]]:
+    """The settings and results that stand, those of dropped factors and responses included."""
+    for run in runs:
+        standing = set(_standing(edits, run).values())
+        for cell in _cells(run):
+            version, field, name, value = cell
+            if field in ("settings", "results") and value is not None:
+                if cell in standing or not edits.name(version, name):
+                    yield version, name, value
+
+
+def _value(edits: Edits, version: int, name: str, value: Value) -> Value:
+    pair = edits.carry(version, name, value)
+    assert pair
+    return pair[1]

@@ -1,0 +1,122 @@
+"""Choosing the next runs, and entering them in the study."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from sondage import limits
+from sondage.axes import Array
+from sondage.design import strategy
+from sondage.errors import SondageError
+from sondage.space import points
+from sondage.space.values import is_number
+from sondage.study.ledger import Ledger, Snapshot, log
+from sondage.study.modelling import Fitted, Models, situation
+from sondage.study.runs import Change, Run, Value, counted
+
+BATCH = 5  # runs planned at once, after the first design, when no number is asked for
+
+
+class _Overtaken(Exception):
+    """Somebody else added runs, or edited the definition, while these were being chosen."""
+
+
+def suggest(ledger: Ledger, models: Models, n: int | None) -> Change:
+    """Choose runs with no lock held; enter them only if no others came in meanwhile, or else choose again."""
+    if n is not None and not (is_number(n) and 1 <= n <= limits.BATCH and n == int(n)):
+        raise SondageError(f"Ask for a whole number of runs from 1 to {limits.BATCH:,}, not {n!r}.")
+    while True:
+        snapshot = ledger.read()
+        wanted = usual_batch(snapshot) if n is None else int(n)
+        fitted = models.available(snapshot)
+        log.info("Choosing %s", counted(wanted, "run"))
+        rng = np.random.default_rng([snapshot.definition.seed, len(snapshot.runs)])
+        choose = strategy(snapshot.definition.strategy)
+        x = choose(situation(snapshot, [each.goal for each in fitted.values()], rng), wanted)
+        runs = planned_runs(snapshot, fitted, x[rng.permutation(len(x))], snapshot.definition.strategy)
+        try:
+            return enter(ledger, snapshot, Change(runs, remarks=_shortfall(snapshot, len(x), wanted)))
+        except _Overtaken:
+            continue
+
+
+def add(ledger: Ledger, models: Models, snapshot: Snapshot, x: Array, note: str) -> Change:
+    """Plan runs that the user chose, such as one to confirm an optimum."""
+    while True:
+        runs = planned_runs(snapshot, models.available(snapshot), x, "user")
+        try:
+            return enter(ledger, snapshot, Change(tuple(replace(run, note=note) for run in runs)))
+        except _Overtaken:
+            if (definition := snapshot.definition) != (snapshot := ledger.read()).definition:
+                raise SondageError(
+                    f"study.toml changed while {', '.join(definition.factors)} were read."
+                ) from None
+
+
+def usual_batch(snapshot: Snapshot) -> int:
+    varied = sum(factor.scale.count > 1 for factor in snapshot.definition.factors.values())
+    return max(BATCH, 2 * varied + 6 - len(snapshot.usable("done", "planned", "running")))
+
+
+def enter(ledger: Ledger, seen: Snapshot, change: Change) -> Change:
+    def decide(now: Snapshot) -> Change:
+        if len(now.runs) != len(seen.runs) or now.scope.outline != seen.scope.outline:
+            raise _Overtaken
+        return change
+
+    return ledger.change(decide, "planned")
+
+
+def planned_runs(snapshot: Snapshot, fitted: Mapping[str, Fitted], x: Array, source: str) -> tuple[Run, ...]:
+    """The rows of x as runs, each with its forecast, its candidate's labels, and the run that it repeats."""
+    if not len(x):
+        return ()
+    factors, first = snapshot.definition.factors, len(snapshot.runs) + 1
+    columns = {
+        name: list(map(float if factors[name].numeric else str, values))
+        for name, values in snapshot.scope.box.decode(x).items()
+    }
+    states = "done", "planned", "running"
+    numbers = [run.number for run in snapshot.usable(*states)] + list(range(first, first + len(x)))
+    twins = points.locate(x, np.vstack([snapshot.settings(*states), x]))
+    forecasts = {name: each.model.predict(x) for name, each in fitted.items()}
+    runs = []
+    for i, labels in enumerate(_labels(snapshot, x)):
+        settings: dict[str, Value] = {name: column[i] for name, column in columns.items()}
+        forecast = {name: (float(p.mean[i]), float(p.sd[i])) for name, p in forecasts.items()}
+        run = Run(0, settings, settings, extras=labels, source=source)
+        runs.append(
+            replace(
+                run,
+                forecast={name: pair for name, pair in forecast.items() if np.isfinite(pair).all()},
+                replicate_of=numbers[twins[i]] if numbers[twins[i]] != first + i else None,
+            )
+        )
+    return tuple(runs)
+
+
+def _labels(snapshot: Snapshot, x: Array) -> Iterator[dict[str, Value]]:
+    """Of several candidates with the same settings, such as parts in stock, each run takes one not yet used."""
+    scope = snapshot.scope
+    if scope.candidates is None or not any(scope.stock[1]):
+        yield from ({} for _ in x)
+        return
+    table, labels = scope.box.encode(scope.stock[0]), scope.stock[1]
+    used = [run.extras for run in snapshot.runs if run.state != "cancelled"]
+    for row in x:
+        alike = [labels[k] for k in np.flatnonzero((table == row).all(axis=1))] or [{}]
+        free = (label for label in alike if not any(label.items() <= extras.items() for extras in used))
+        used.append(label := next(free, alike[0]))
+        yield label
+
+
+def _shortfall(snapshot: Snapshot, found: int, wanted: int) -> tuple[str, ...]:
+    if found >= wanted:
+        return ()
+    if snapshot.definition.strategy == "qbc" and snapshot.scope.space.finite is None:
+        return (f"The committee's disagreement calls for {counted(found, 'run')}, not {wanted}.",)
+    cause = "every other setting is measured, pending or likely to fail, and a replicate would add nothing"
+    if found:
+        return (f"Only {found} of the {wanted} runs were planned: {cause}.",)
+    return (f"There is nothing left to measure: {cause.replace(' other', '')}.",)

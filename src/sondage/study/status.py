@@ -1,0 +1,153 @@
+"""Where a study stands, as figures and in plain words."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from sondage.models.formula_summary import Parameter, Summary, listed
+from sondage.study.runs import counted, numbered
+
+Verdict = Literal["too-few", "continue", "noise-limited", "stop"]
+URGENCY: tuple[Verdict, ...] = ("too-few", "continue", "noise-limited", "stop")
+
+
+@dataclass(frozen=True)
+class ResponseStatus:
+    """One response. Errors are in its own units, and None while it has no model."""
+
+    runs: int  # those that its model rests on
+    unit: str | None
+    target: float | str | None
+    model: str
+    verdict: Verdict = "too-few"
+    rmse: float | None = None  # against the true response, over the region
+    rmse_high: float | None = None  # a cautious bound on it
+    noise_sd: float | None = None  # of one measurement
+    spread: float | None = None  # the standard deviation of the measurements
+    score: float | None = None  # the error over the target
+    runs_needed: int | None = None  # further runs to reach the target
+    outliers: list[int] = field(default_factory=list)  # run numbers
+    untested: dict[str, str] = field(default_factory=dict)  # factors whose effect is unknown, and why
+    criterion: str | None = None
+    formula: Summary | None = None
+    problem: str | None = None  # why it has measurements but no model
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """A formula's parameters by name, each with its `value` and standard `error`."""
+        return {parameter.name: parameter for parameter in self.formula.parameters} if self.formula else {}
+
+    def amount(self, value: float | str | None) -> str:
+        """A figure in this response's unit, to the two digits that an estimated error deserves."""
+        if value is None or isinstance(value, str):
+            return f"{value} of the value" if value else ""
+        text = f"{value:g}" if value == self.target else f"{float(f'{value:.2g}'):g}"
+        return f"{text} {self.unit or ''}".strip()
+
+
+@dataclass(frozen=True, repr=False)
+class Status:
+    verdict: Verdict
+    summary: str  # the verdict as one sentence
+    advice: str  # what to do next
+    runs: dict[str, int]  # by state
+    excluded: list[int]
+    responses: dict[str, ResponseStatus]
+    remarks: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        lines = [self.summary, self.advice, f"Runs: {self.tally}."]
+        for name, each in self.responses.items():
+            if each.rmse is not None and each.verdict != "too-few":
+                lines.append(f"{name}: error {each.amount(each.rmse)}, noise {each.amount(each.noise_sd)}.")
+            if each.formula:
+                lines.append(f"{name} = {each.formula}")
+        return "\n".join(lines + self.remarks)
+
+    @property
+    def tally(self) -> str:
+        counts = {**self.runs, "excluded": len(self.excluded)}
+        return ", ".join(f"{count:,} {state}" for state, count in counts.items() if count) or "none"
+
+
+def conclude(responses: dict[str, ResponseStatus], runs: dict[str, int], excluded: list[int]) -> Status:
+    """The responses that have a target decide, and the one furthest from it speaks for the study."""
+    deciding = {name: each for name, each in responses.items() if each.target is not None} or responses
+
+    def lag(name: str) -> tuple[float, ...]:
+        each = deciding[name]
+        relative = each.score or (each.rmse or 0) / (each.spread or 1)
+        return -URGENCY.index(each.verdict), bool(each.untested), each.runs_needed or 0, relative
+
+    name = max(deciding, key=lag)
+    worst, pending = deciding[name], runs["planned"] + runs["running"]
+    if worst.verdict == "stop" and len(deciding) > 1:
+        summary = f"{listed(list(deciding))} have reached their targets."
+    else:
+        summary = (
+            _summary(name, worst) if any(r.runs for r in responses.values()) else "There are no results yet."
+        )
+    remarks = list(dict.fromkeys(_remarks(responses, name if worst.verdict == "continue" else None)))
+    if worst.verdict == "stop" and (others := [other for other in responses if other not in deciding]):
+        remarks.append(f"The verdict leaves out {listed(others)}, for which there is no target.")
+    return Status(worst.verdict, summary, _advice(worst, pending), runs, excluded, responses, remarks)
+
+
+def _summary(name: str, each: ResponseStatus) -> str:
+    if not each.runs:
+        return f"There are no results for {name} yet."
+    if each.verdict == "too-few" or each.rmse is None:
+        if each.spread == 0 and each.runs > 1:
+            return f"All {each.runs} results for {name} are the same, so its model cannot be judged yet."
+        return f"With only {counted(each.runs, 'result')}, the model of {name} cannot be judged yet."
+    relative = isinstance(each.target, str) and each.score is not None
+    size = f"{float(str(each.target)[:-1]) * (each.score or 0):.2g}%" if relative else each.amount(each.rmse)
+    error, target = f"The model of {name} is off by about {size}", each.amount(each.target)
+    if each.untested:
+        factor, why = next(iter(each.untested.items()))
+        return f"The model of {name} cannot be trusted yet, because {factor} is untested: {why}."
+    if each.target is None:
+        share = f", which is {100 * each.rmse / each.spread:.2g}% of its spread" if each.spread else ""
+        return f"{error}{share.replace('1e+02', '100')}."
+    if each.verdict == "stop":
+        return f"{error}, safely within the target of {target}."
+    if each.verdict == "noise-limited":
+        return f"{error}, and noise of {each.amount(each.noise_sd)} puts the target of {target} out of reach."
+    close = each.score is not None and each.score <= 1
+    standing = f"{error}, but not yet surely within" if close else f"{error}, against"
+    if not each.runs_needed:
+        return f"{standing} the target of {target}."
+    more = counted(int(float(f"{each.runs_needed:.2g}")), "more run")
+    return f"{standing} the target of {target}; about {more} should {'settle' if close else 'reach'} it."
+
+
+def _advice(worst: ResponseStatus, pending: int) -> str:
+    if worst.verdict == "stop":
+        return "You can stop measuring, and use the model." + " Cancel what is still planned." * bool(pending)
+    if worst.verdict == "noise-limited":
+        return "Reduce the noise of the measurements, raise the target, or accept the model as it is."
+    step = f"Measure and record the {counted(pending, 'pending run')}" if pending else None
+    if worst.verdict == "continue" and worst.target is None and not worst.untested:
+        return f"{step or 'Ask for more runs'} if that is too much. With a target, Sondage says when to stop."
+    return f"{step or 'Ask for more runs' if worst.runs else step or 'Ask for the first runs'}."
+
+
+def _remarks(responses: Mapping[str, ResponseStatus], spoken_for: str | None) -> Iterator[str]:
+    for name, each in responses.items():
+        if each.problem:
+            yield each.problem
+        if each.outliers:
+            fate = "The formula is still fitted to" if each.formula else "The model resists"
+            them = "them" if len(each.outliers) > 1 else "it"
+            yield (
+                f"The {name} of {numbered(each.outliers)} is at odds with the other runs. {fate} {them}. "
+                f"Check for a slip, then amend, exclude or repeat {them}."
+            )
+    said = next(iter(responses[spoken_for].untested), None) if spoken_for else None
+    for each in responses.values():
+        for factor, why in each.untested.items() if each.runs > 3 else ():
+            if factor != said:
+                yield f"{factor} is untested: {why}."
