@@ -117,6 +117,7 @@ def test_a_sheet_is_overwritten_only_once_all_it_holds_is_recorded(tmp_path, suf
         "run,yield\n77,4\n",
         "yield\n4\n",
         "a,b\n1,2\n",
+        "dose,yield,yield_low,yield_high,measured\n1,2,1,3,2.5\n",
     ],
 )
 def test_a_file_that_may_hold_results_is_left_alone(tmp_path, content):
@@ -202,7 +203,7 @@ End Sub
 
 @pytest.fixture(scope="module")
 def french_office(tmp_path_factory):
-    """A folder with the run sheet as LibreOffice saves it, after results were typed in under a French locale."""
+    """A folder with the run sheet as LibreOffice saves it, once filled in under a French locale."""
     if not shutil.which("soffice"):
         pytest.skip("LibreOffice is not installed")
     folder = tmp_path_factory.mktemp("office")

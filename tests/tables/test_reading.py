@@ -80,9 +80,10 @@ def test_a_table_reads_the_same_however_it_was_typed(text):
     assert numbers(text) == EXPECTED
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_the_encoding_makes_no_difference(encoding):
     assert numbers(CLEAN.encode(encoding)) == EXPECTED
+    assert [c.header for c in read_table("°C,À,Å\n1,2,3\n".encode(encoding)).columns] == ["°C", "À", "Å"]
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "Float32", "object", "str"])
@@ -201,6 +202,16 @@ def test_a_level_named_total_is_data():
 def test_a_table_that_cannot_be_trusted_is_refused(text, message):
     with pytest.raises(SondageError, match=message):
         numbers(text)
+
+
+def test_an_earlier_block_of_data_is_not_taken_for_a_title():
+    with pytest.raises(SondageError, match="two tables, headed in rows 1 and 4"):
+        read_table("x,y\n1,2\n\nx,y,z\n3,4,5\n", wanted="xyz")
+
+
+def test_a_remark_in_a_cell_settles_no_decimal_mark():
+    with pytest.raises(SondageError, match="ambiguous"):
+        numbers("x;note\n1,234;1,2 were swapped\n", {"x": None})
 
 
 def test_an_exact_name_beats_another_letter_case():

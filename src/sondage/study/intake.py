@@ -52,13 +52,13 @@ def intake(
     if new and skip_known:
         raise SondageError("--new and --skip-known contradict each other. Give one of them.")
     table = read_for(definition, table)
-    found = _checked_columns(definition, table)
-    rows = read_rows(definition, table, found)
     if table.study_id and table.study_id != study_id:
         raise SondageError(
             f"{table.name} was written for another study. Hand in this study's own sheet. If the results do "
             "belong here, copy them to a new file, without the run numbers."
         )
+    found = _checked_columns(definition, table)
+    rows = read_rows(definition, table, found)
     work = _Intake(definition, table, found, {run.number: run for run in runs}, amend, as_used)
     numbered = work.numbered(rows)
     for i, row in numbered.items():
@@ -151,7 +151,8 @@ class _Intake:
                 raise self.table.error(
                     i,
                     self.found[name],
-                    f"{show(value)} is far from the {show(plan)} planned for run {run.number}. Is it the right "
+                    f"{show(value)} is far from the {show(plan)} planned for run {run.number}. Is it the "
+                    "right "
                     f"sheet, with its rows intact? If that setting was really used, add {options}.",
                 )
         if run.state == "done" and not self.amend:
@@ -195,10 +196,11 @@ class _Intake:
         if known and (fuller or len(known) < len(rows)) and not skip_known:
             order = sorted(known)
             raise SondageError(
-                f"{self.table.name} partly repeats what is recorded: {_rows(self.table.rows[i] for i in order)} "
-                f"({'runs' if len(known) > 1 else 'run'} {listing(known[i].number for i in order)}). Add "
-                "--skip-known to record only what is new, or --new if these were measured again. To correct a "
-                "value, give its row the run's number and add --amend."
+                f"{self.table.name} partly repeats what is recorded: "
+                f"{_rows(self.table.rows[i] for i in order)} ({'runs' if len(known) > 1 else 'run'} "
+                f"{listing(known[i].number for i in order)}). Add --skip-known to record only what is new, "
+                "or --new if these were measured again. To correct a value, give its row the run's number "
+                "and add --amend."
             )
         for i, row in rows.items():
             if i not in known:

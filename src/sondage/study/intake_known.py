@@ -63,7 +63,9 @@ def _keys(run: Run, factors: Sequence[str], whole: bool) -> list[Hashable]:
 
 
 def _rough(value: Value | None) -> str:
-    return f"{value + 0.0:.{_DIGITS - 1}g}" if type(value) in (float, int) else str(value)  # type: ignore[operator]
+    if value is None or isinstance(value, str | bool):
+        return str(value)
+    return f"{value + 0.0:.{_DIGITS - 1}g}"
 
 
 def _agree(row: Run, run: Run) -> bool:

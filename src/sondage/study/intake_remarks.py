@@ -42,7 +42,7 @@ def _unusual_values(definition: Definition, table: Table, changed: Mapping[int, 
         values = np.array([run.results.get(name, np.nan) for run in changed.values()], float)
         for side, limit, sign in (("below", response.low, -1), ("above", response.high, 1)):
             if limit is not None and (odd := sign * (values - limit) > 0).any():
-                yield f"'{name}' is {side} its limit of {show(float(limit))}: {places(values, odd)}. Is that right?"
+                yield f"'{name}' is {side} its limit of {show(limit)}: {places(values, odd)}. Is that right?"
 
 
 def _second_thoughts(table: Table, changed: Mapping[int, Run], runs: Sequence[Run]) -> Iterator[str]:
@@ -75,6 +75,6 @@ def _second_thoughts(table: Table, changed: Mapping[int, Run], runs: Sequence[Ru
     }
     if twins:
         yield (
-            f"Row {listing(twins)} had no run number and became new, so run {listing(twins.values())}, with the "
-            "same settings, is still planned. Cancel what is no longer to be measured."
+            f"Row {listing(twins)} had no run number and became new, so run {listing(twins.values())}, with "
+            "the same settings, is still planned. Cancel what is no longer to be measured."
         )

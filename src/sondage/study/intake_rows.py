@@ -15,6 +15,7 @@ from sondage.tables import Column, Source, Table, read_table
 from sondage.tables.cells import show
 from sondage.tables.names import fold
 from sondage.tables.table import quoted
+from sondage.tables.units import is_percent
 
 _ALIASES = {"run": ("run number", "run no", "run no.", "run #"), "note": ("notes",)}
 
@@ -186,8 +187,12 @@ def _as_values(factor: Factor, column: Array) -> list[Value]:
 
 
 def _read_sd(table: Table, column: Column, unit: str | None, values: Array | None) -> Array:
-    shares = values if values is not None else np.full(len(table), np.nan)
-    sd = table.numbers(column, unit, blank=True, share_of=shares)
+    if values is None and not is_percent(unit) and any(text.endswith("%") for text in table.texts(column)):
+        raise SondageError(
+            f"{table.name}, column '{column.header}': a percentage needs the value that it is a share of. "
+            "Add that column."
+        )
+    sd = table.numbers(column, unit, blank=True, share_of=values)
     for i in np.flatnonzero(sd < 0)[:1]:
         raise table.error(
             int(i), column, "a standard deviation cannot be negative. Write 0 for an exact value."

@@ -101,17 +101,16 @@ def _loss(
 ) -> str | None:
     """What replacing the table would lose, and the first way out."""
     found = find_columns(definition, table)
-    if holds_predictions(definition, table):
-        return None
-    if not found.keys() & {"run", *definition.responses}:
-        foreign = [column for column in spare_columns(table, found) if column.header not in columns]
-        for column in foreign:
-            if any(map(is_number, column.cells)):
+    measured = found.keys() & {"run", *definition.responses}
+    if not measured or holds_predictions(definition, table):
+        outputs = [f"{name}_{end}" for name in definition.responses for end in ("low", "high")]
+        for column in spare_columns(table, found):
+            ours = column.header in columns or column.name in [*outputs, "extrapolated"]
+            if not ours and any(map(is_number, column.cells)):
                 return f"its column '{column.header}' holds numbers that this study does not have. Move it"
         return None
-    if "run" in found and not found.keys() & {*definition.factors, *definition.responses}:
-        if [column.header for column in table.columns] == list(columns):
-            return None  # such as an earlier history
+    if measured == {"run"} and not found.keys() & definition.factors.keys() and _is_headed(table, columns):
+        return None  # an earlier history, for instance
     rows = read_rows(definition, table, found)
     by_number = {run.number: run for run in runs if table.study_id in (None, study_id)}
     earlier: dict[tuple[int, str], list] = {}
@@ -140,6 +139,10 @@ def _loss(
     if not unrecorded:
         return None
     return f"it holds results or notes not yet recorded (row {listing(unrecorded, 6)}). Record it first"
+
+
+def _is_headed(table: Table, columns: Collection[str]) -> bool:
+    return [column.header for column in table.columns] == list(columns)
 
 
 def _purpose(run: Run) -> str:

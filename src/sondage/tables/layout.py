@@ -15,7 +15,8 @@ from sondage.tables.units import bare, is_unit, standard
 Row = Sequence[Cell]
 
 _SUMMARY = re.compile(
-    r"((grand |sub)?totals?|sum|somme|summe|gesamt|mean|average|avg|moyenne|mittelwert|std|st\.? ?dev) ?[:.]?",
+    r"((grand |sub)?totals?|sum|somme|summe|gesamt"
+    r"|mean|average|avg|moyenne|mittelwert|std|st\.? ?dev) ?[:.]?",
     re.I,
 )
 
@@ -34,8 +35,8 @@ class Grid:
 def check_size(name: str, rows: int, columns: int) -> None:
     if rows * columns > limits.TABLE_CELLS:
         raise SondageError(
-            f"{name} spans {rows:,} rows and {columns:,} columns, and the limit is {limits.TABLE_CELLS:,} cells. "
-            "Delete stray cells far from the table, or split it."
+            f"{name} spans {rows:,} rows and {columns:,} columns, and the limit is {limits.TABLE_CELLS:,} "
+            "cells. Delete stray cells far from the table, or split it."
         )
 
 
@@ -80,6 +81,7 @@ def lay_out(grid: Grid, wanted: frozenset[str], levels: Collection[str]) -> Tabl
         if any(cell != "" for row in grid.rows for cell in row):
             raise SondageError(f"{grid.name} has no header. Add a first row that names the columns.")
         raise SondageError(f"{grid.name} is empty. It needs a row of column names, then the data.")
+    _check_single(grid, top, wanted)
     header = grid.rows[top]
     remarks = []
     kept = [at for at in range(top + 1, len(grid.rows)) if _is_data(grid.rows[at], header)]
@@ -113,6 +115,16 @@ def lay_out(grid: Grid, wanted: frozenset[str], levels: Collection[str]) -> Tabl
     )
 
 
+def _check_single(grid: Grid, top: int, wanted: frozenset[str]) -> None:
+    """What stands above the header is passed over as a title, so it must not be data."""
+    for at in range(top - 1):
+        if count_named(grid.rows[at], wanted) > 1 and sum(map(is_number, grid.rows[at + 1])) > 1:
+            raise SondageError(
+                f"{grid.name} has two tables, headed in rows {grid.lines[at]} and {grid.lines[top]}. "
+                "Give each a sheet or a file of its own, or join them under one header."
+            )
+
+
 def _is_data(row: Row, header: Row) -> bool:
     """Neither empty, nor a comment, nor the header over again."""
     if row.count("") == len(row) or row == header:
@@ -127,7 +139,7 @@ def _mentions_unit(row: Row) -> bool:
 
 
 def _is_units(row: Row, below: Sequence[Row], levels: Collection[str]) -> bool:
-    """A row of units has no number and no level, and something like a unit above a column that is not text."""
+    """Units have no number or level among them, and one looks like a unit above a column not of text."""
     if any(is_number(cell) or cell in levels for cell in row if standard(show(cell))):
         return False
 
@@ -176,12 +188,13 @@ def _check_widths(grid: Grid, kept: list[int], header: Row) -> None:
         else:
             continue
         raise SondageError(
-            f"{grid.name}, row {grid.lines[at]}: it has {len(row)} cells, but the header has {width}. {way_out}"
+            f"{grid.name}, row {grid.lines[at]}: it has {len(row)} cells, but the header has {width}. "
+            f"{way_out}"
         )
 
 
 def _has_split_number(grid: Grid, row: Row, header: Row, uniform: bool) -> bool:
-    """Whether a line's spare empty cell may come from a decimal comma rather than from a trailing separator."""
+    """Whether a line's spare empty cell may come from a decimal comma, not from a trailing separator."""
     if grid.separator != ",":
         return False
     if uniform and not (fold(show(header[-1])) == "note" and show(row[len(header) - 1]).isdigit()):

@@ -112,7 +112,8 @@ def match_columns(
             if len(fitting) > 1:
                 headers = " and ".join(f"'{column.header}'" for column in fitting[:3])
                 raise SondageError(
-                    f"{file} has {len(fitting)} columns for '{name}': {headers}. Keep one, and rename the rest."
+                    f"{file} has {len(fitting)} columns for '{name}': {headers}. Keep one, and rename the "
+                    "rest."
                 )
             if fitting:
                 if rival := next((other for other in found if found[other] is fitting[0]), None):
@@ -126,8 +127,8 @@ def match_columns(
         stated = _stated_unit(column, name, unit)
         if unit and stated and not same_unit(stated, unit):
             raise SondageError(
-                f"{file}, column '{column.header}': its unit is {stated}, but the study has '{name}' in {unit}. "
-                f"Convert the values to {unit} and say so in the table; or, if the unit is the same, "
+                f"{file}, column '{column.header}': its unit is {stated}, but the study has '{name}' in "
+                f"{unit}. Convert the values to {unit} and say so in the table; or, if the unit is the same, "
                 "spell it that way."
             )
     return {name: found[name] for name in wanted if name in found}

@@ -29,9 +29,10 @@ from sondage.tables.units import is_unit, standard
 
 LARGEST = 1e150  # its square is still a float
 
+_END = r"(?:[eEdD][-+]?\d+)?[^\d.,\n]{{0,4}}$"  # perhaps an exponent or a unit, but no sentence
 # Signs that a mark is the decimal one: a fraction that is no group of thousands, or the other mark grouping.
-_FRACTION = r"^[-+−]?(?![1-9]\d{{0,2}}{0}\d{{3}}(?![\deE]))[\d '\u00a0\u202f]*{0}\d+(?![\d.,])"
-_GROUPING = r"^[-+−]?[1-9]\d{{0,2}}{1}\d{{3}}(?:(?:{1}\d{{3}})*{0}\d+|(?:{1}\d{{3}})+)(?![\d.,])"
+_FRACTION = r"^[-+−]?(?![1-9]\d{{0,2}}{0}\d{{3}}(?![\deE]))[\d '\u00a0\u202f]*{0}\d+" + _END
+_GROUPING = r"^[-+−]?[1-9]\d{{0,2}}{1}\d{{3}}(?:(?:{1}\d{{3}})*{0}\d+|(?:{1}\d{{3}})+)" + _END
 _MARKS = {".": (r"\.", ","), ",": (",", r"\.")}
 
 
@@ -161,7 +162,8 @@ def _is_suffix(suffix: str, unit: str | None) -> bool:
 
 def _ambiguity(cell: str, reading: Reading) -> str:
     return (
-        f"'{cell}' is ambiguous: {show(reading.point)} if the decimal mark is a point, {show(reading.comma)} if "
+        f"'{cell}' is ambiguous: {show(reading.point)} if the decimal mark is a point, {show(reading.comma)} "
+        "if "
         'it is a comma. Say which with --decimal point or --decimal comma (in Python, decimal="comma").'
     )
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from sondage.tables.table import Table, quoted
 from sondage.tables.text import read_text
 from sondage.tables.workbook import Workbook, is_workbook
 
-Source = (
+Source: TypeAlias = (
     str | os.PathLike[str] | bytes | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]] | Table
 )
 
@@ -33,7 +33,7 @@ def read_table(
     wanted: Iterable[str] = (),
     levels: Collection[str] = (),
 ) -> Table:
-    """Read a path, the bytes of a file or of pasted text, a DataFrame, or what a DataFrame can be made from.
+    """Read a path, a file's bytes, text of several lines, a DataFrame, or what one can be made from.
 
     `name` is what messages call the table. `sheet` is a worksheet's name, or its place counting from 1.
     `decimal`, "point" or "comma", settles numbers such as 1,234. The `wanted` column names help to find the
@@ -70,7 +70,9 @@ def read_sheets(path: str | os.PathLike[str], wanted: Iterable[str], levels: Col
 
 
 def _load(source: str | os.PathLike[str] | bytes, name: str | None) -> tuple[bytes, str]:
-    if isinstance(source, bytes):
+    if isinstance(source, str) and "\n" in source:
+        data, name = source.encode(errors="replace"), name or "the pasted text"
+    elif isinstance(source, bytes):
         data, name = source, name or "the table"
     else:
         path, name = Path(source).expanduser(), name or os.fspath(source)

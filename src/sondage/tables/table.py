@@ -31,7 +31,7 @@ def quoted(items: Iterable[object], most: int = 12) -> str:
 
 @dataclass(eq=False)
 class Table:
-    """Named columns of cells. Cells are only read as numbers or levels once it is known which they should be."""
+    """Named columns of cells. Cells become numbers or levels only once it is known which they are."""
 
     name: str  # the file, and the worksheet if there are several
     columns: list[Column]
@@ -155,10 +155,10 @@ class Table:
             if share_of is not None and not is_percent(unit):
                 values[percents] *= np.abs(share_of[percents]) / 100
         elif percents and not unit:
-            for i in np.flatnonzero(np.abs(values) > 1):
+            for i in np.flatnonzero(np.abs(values) > 1).tolist():
                 if i not in suffixes:
                     raise self.error(
-                        int(i),
+                        i,
                         column,
                         f"{show(cells[i])} stands among percentages such as {show(cells[percents[0]])}. "
                         'Write them all one way, or give this column unit = "%" in study.toml.',
@@ -216,9 +216,9 @@ def _worth(cell: Cell) -> float:
 
 def _why_no_level(text: str, levels: Sequence[str], fitting: Sequence[str]) -> str:
     if fitting:
-        return f"'{text}' could be any of {quoted(fitting)}. Write the level exactly, in a cell formatted as text."
+        return f"'{text}' could be any of {quoted(fitting)}. Write it exactly, in a cell formatted as text."
     if not text:
         return f"there is no value. Write one of the levels {quoted(levels)}."
     guess = nearest(text, levels)
     way_out = f"Did you mean '{guess}'? If it is new," if guess else "Correct it, or"
-    return f"{text[:60]!r} is not among the levels {quoted(levels)}. {way_out} add it to the levels in study.toml."
+    return f"{text[:60]!r} is not among the levels {quoted(levels)}. {way_out} add it in study.toml."

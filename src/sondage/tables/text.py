@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -25,12 +26,11 @@ def read_text(data: bytes, name: str, wanted: frozenset[str]) -> Grid:
 
 
 def _decode(data: bytes, name: str) -> str:
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        from charset_normalizer import from_bytes
+    from charset_normalizer import from_bytes
 
-        best = from_bytes(data, cp_isolation=["utf_16", "cp1252"], threshold=1.0).best()
+    # The library ranks by how much a reading looks like prose, which misjudges a header such as "°C,µL".
+    readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if best is None:
         raise SondageError(
             f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8 or .xlsx."
@@ -61,8 +61,10 @@ def _cut(text: str, name: str, separator: str, trial: bool = False) -> Grid:
     except csv.Error:
         if not trial:
             raise SondageError(
-                f"{name}, row {len(rows) + 1}: a cell opens a double quote that does not close at its end, or is "
-                'far too long. Remove the quote, or quote the whole cell and double the quotes inside: "a ""b"" c".'
+                f"{name}, row {len(rows) + 1}: a cell opens a double quote that does not close at its end, "
+                "or is "
+                'far too long. Remove the quote, or quote the whole cell and double the quotes inside: "a '
+                '""b"" c".'
             ) from None
     return Grid(name, rows, range(1, len(rows) + 1), separator)
 

@@ -1,7 +1,7 @@
 """Reading .xlsx, .xls and .ods workbooks.
 
-calamine gives the values. It does not tell which cells are shown as percentages, nor which formulas were never
-calculated, and either would change a measurement unseen; `formats` finds those.
+calamine gives the values. It does not tell which cells are shown as percentages, nor which formulas were
+never calculated, and either would change a measurement unseen; `formats` finds those.
 """
 
 import io
@@ -87,8 +87,8 @@ class Workbook:
             raise
         except (CalamineError, zipfile.BadZipFile, zlib.error, *_DAMAGE) as error:
             raise SondageError(
-                f"{self.name} cannot be read as a workbook: it is damaged, locked with a password, or of another "
-                "kind. Open it in a spreadsheet program and save it as .xlsx, with no password."
+                f"{self.name} cannot be read as a workbook: it is damaged, locked with a password, or of "
+                "another kind. Open it in a spreadsheet program and save it as .xlsx, with no password."
             ) from error
 
 

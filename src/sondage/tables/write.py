@@ -117,7 +117,8 @@ def write_file(path: Path, data: bytes) -> None:
 
 def _cannot_write(path: Path, error: OSError) -> SondageError:
     return SondageError(
-        f"{path} cannot be written ({error.strerror}). If it is open in Excel, close it; or choose another name."
+        f"{path} cannot be written ({error.strerror}). If it is open in Excel, close it; or choose another "
+        "name."
     )
 
 
@@ -154,8 +155,7 @@ def _write_column(book: Any, sheet: Any, j: int, name: str, values: pd.Series, h
     look = {"valign": "vcenter", "align": "left" if is_text else "right", "indent": 1}
     ruled = look | {"border": 1, "border_color": "#C9CED6"}
 
-    # The unit is part of the header's number format, so the cell itself holds the bare name. Measurements keep
-    # the General format: a spreadsheet saves CSV as it is shown, and any other format would cut digits.
+    # The unit is part of the header's number format, so the cell itself holds the bare name.
     unit = f" ({heading.unit})" if heading.unit and split_unit(name)[1] is None else ""
     shown = '@"' + unit.replace('"', '"\\""') + '"' if unit else "@"
     colours = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#9A6700" if heading.fill_in else "#27415F"}
@@ -163,6 +163,7 @@ def _write_column(book: Any, sheet: Any, j: int, name: str, values: pd.Series, h
     if heading.help:
         sheet.write_comment(0, j, heading.help, {"author": "Sondage", "x_scale": 2, "y_scale": 1.3})
 
+    # Measurements keep the General format: a spreadsheet saves CSV as shown, and any other would cut digits.
     code = "@" if is_text else _number_format(numbers, heading.digits)
     style = book.add_format(
         ruled | {"num_format": code} | ({"bg_color": "#FFF6D6"} if heading.fill_in else {})
