@@ -18,8 +18,11 @@ class Problem:
     x_sd: float
     y_sd: float
 
+    def __str__(self) -> str:
+        return f"{self.name}, {self.rows} rows, sd {self.x_sd} and {self.y_sd}"
+
     def draw(self, error: str, seed: int) -> tuple[Array, Array]:
-        """Recorded inputs and responses. Set points are uniform; with reading errors, true inputs are."""
+        """Recorded inputs and responses. Set points are uniform or, with reading errors, true inputs."""
         rng = np.random.default_rng([seed, self.rows, self.factors])
         uniform = rng.uniform(-1, 1, (self.rows, self.factors))
         blurred = uniform + self.x_sd * rng.standard_normal(uniform.shape)

@@ -41,20 +41,29 @@ class TrueInputs:
     def take(self, rows: slice | Indices) -> Self:
         return replace(self, centre=self.centre[rows], sd=self.sd[rows])
 
-    def place(self, t: Array) -> tuple[Array, Array]:
-        """Map standard normal points (n, K, a) to true inputs (n, K, d). Also returns each row's sd (n, a)."""
-        t, sd = t @ self.root.T, self.sd.copy()
+    def place(self, t: Array) -> Array:
+        """Map standard normal points (n, K, a) to true inputs (n, K, d)."""
+        t = t @ self.root.T
         for shape in self.shapes:
-            j = shape.column
-            near = self.centre[:, self.columns[j], None] + self.sd[:, j, None] * STEPS
-            log_mass = np.interp(near, shape.grid, shape.tilt) - STEPS**2 / 2
-            mass = np.exp(log_mass - log_mass.max(axis=1, keepdims=True))
-            mass /= mass.sum(axis=1, keepdims=True)
-            sd[:, j] *= np.sqrt(np.maximum(mass @ STEPS**2 - (mass @ STEPS) ** 2, 0))
-            t[:, :, j] = _quantiles(mass, ndtr(t[:, :, j]))
+            t[:, :, shape.column] = _quantiles(self._mass(shape), ndtr(t[:, :, shape.column]))
         z = np.repeat(self.centre[:, None], t.shape[1], axis=1)
         z[:, :, self.columns] += t * self.sd[:, None]
-        return z, sd
+        return z
+
+    def as_normal(self) -> Self:
+        """The normal distribution with the same means and variances."""
+        centre, sd = self.centre.copy(), self.sd.copy()
+        for shape in self.shapes:
+            mass, j = self._mass(shape), shape.column
+            centre[:, self.columns[j]] += sd[:, j] * (mass @ STEPS)
+            sd[:, j] *= np.sqrt(np.maximum(mass @ STEPS**2 - (mass @ STEPS) ** 2, 0))
+        return replace(self, centre=centre, sd=sd, shapes=())
+
+    def _mass(self, shape: Shape) -> Array:
+        near = self.centre[:, self.columns[shape.column], None] + self.sd[:, shape.column, None] * STEPS
+        log_mass = np.interp(near, shape.grid, shape.tilt) - STEPS**2 / 2
+        mass = np.exp(log_mass - log_mass.max(axis=1, keepdims=True))
+        return mass / mass.sum(axis=1, keepdims=True)
 
 
 def true_inputs(x: Array, noise: InputNoise) -> TrueInputs:

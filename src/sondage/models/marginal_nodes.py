@@ -91,7 +91,7 @@ def place(inputs: TrueInputs, value: Function, slope: Function, count: int | Non
     for rows in blocks(*size):
         part = inputs.take(rows)
         steepest = _unit(_finite(slope(part.centre)[:, part.columns] * part.sd) @ part.root)
-        z, sd = part.place(_turned(t * mirror[rows, None], steepest))
+        z, sd = part.place(_turned(t * mirror[rows, None], steepest)), part.as_normal().sd
         f = _at(value, z)
         defined = np.isfinite(f)
         z, f = np.where(defined[:, :, None], z, part.centre[:, None]), _finite(f)

@@ -1,0 +1,214 @@
+"""The committee when its inputs are noisy.
+
+Where the response is nearly straight across the noise, that noise is just more noise on y, and the usual
+committee is told so. Where it is curved, kernels are learned from stand-ins for the rows, and then each member's
+weights are fitted to the rows themselves (`noisy_refit`). The better the guide, the better its stand-ins, so
+the two steps alternate, starting from one plain member.
+"""
+
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sondage.axes import Array, Indices
+from sondage.models.committee import Committee, fit_committee
+from sondage.models.contract import Criterion, Data, LeftOut
+from sondage.models.criteria import Rows, joint
+from sondage.models.kernel.evidence import Evidence, inverse_root
+from sondage.models.kernel.maps import Amplitude
+from sondage.models.kernel.member import Member
+from sondage.models.kernel.network import KernelNetwork, layout_of
+from sondage.models.kernel.scales import Scale
+from sondage.models.kernel.terms import Additive, Gain, Radial, Sum, Term
+from sondage.models.marginal_inputs import TrueInputs, true_inputs
+from sondage.models.noisy_basis import Basis
+from sondage.models.noisy_refit import CANDIDATES, Refit, Scatter, Survey
+
+PLAIN = Radial("gaussian")
+# Input noise leaves little to learn maps from, so these few-parameter kernels join the usual members.
+SPARE = (PLAIN, Gain(Amplitude(4.0), PLAIN), Sum((Gain(Amplitude(2.0), PLAIN), Additive())))
+
+CURVED = 0.03  # the squared bias from curvature, as a share of the model's variance, that is worth removing
+LEARN_ROWS = 400  # that the plain and spare kernels are learned from
+CHOOSE_ROWS = 2000  # that the members are chosen on
+SEATS = 3  # for the usual committee's leading members
+HEED = 0.6  # the weights go as the evidence to this power
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NoisyCommittee(Committee):
+    inputs: Array  # (n, d); the estimated true inputs
+    beyond: Scatter | None  # None leaves the scatter to the members
+
+    def scatter(self, x: Array) -> Array:
+        return self.beyond(self.mean(x)) if self.beyond else super().scatter(x)
+
+
+def fit_noisy_committee(data: Data, criterion: Criterion = "marginal", seed: int = 0) -> NoisyCommittee:
+    assert data.x_noise is not None
+    order = np.lexsort([data.y, *data.x.T])
+    with np.errstate(all="ignore"):  # a node may lie below zero on a log axis, and then has no share
+        model = _marginal(data := data.take(order), seed)
+        if criterion == "joint":
+            model = _joint(model, data)
+    back, left_out = np.argsort(order), model.left_out
+    left_out = LeftOut(left_out.mean[back], left_out.variance[back], np.sort(order[left_out.outliers]))
+    return replace(model, left_out=left_out, inputs=model.inputs[back])
+
+
+class Passed(NamedTuple):
+    """What a model says that the input noise does to each measurement."""
+
+    slope: Array  # (n, a); in the noisy factors
+    variance: Array
+    curved: bool
+
+
+def _marginal(data: Data, seed: int) -> NoisyCommittee:
+    inputs, rng = _true_inputs(data), np.random.default_rng(seed)
+    normal = inputs.as_normal()
+    exact = Data(normal.centre, data.y, data.axes, data.y_sd)
+    if len(data.y) < 4 or not np.ptp(data.y):
+        return _with_inputs(fit_committee(exact, seed), exact.x)
+
+    guide = _pilot(exact, rng)
+    passed = _passed(Committee((guide,), np.ones(1), LeftOut(data.y, data.y, np.empty(0, int))), normal)
+    outliers: Indices = np.empty(0, np.intp)
+    if not passed.curved:
+        # The pilot may have missed a front or been thrown by an outlier, so the committee has a second look.
+        committee = fit_committee(_noisier(exact, passed.variance), seed)
+        told, passed = passed.variance, _passed(committee, normal)
+        if not passed.curved:
+            rest = np.nan_to_num(data.y_sd) ** 2 + committee.scatter(exact.x)
+            if np.mean(np.log((rest + passed.variance) / (rest + told)) ** 2) > 0.1:
+                committee = fit_committee(_noisier(exact, passed.variance), seed)
+            return _with_inputs(committee, _drawn_in(normal, passed, data.y, committee.left_out))
+        guide = committee.members[committee.weights.argmax()]
+    return _curved(data, inputs, guide, seed)
+
+
+def _curved(data: Data, inputs: TrueInputs, guide: Member, seed: int) -> NoisyCommittee:
+    rng = np.random.default_rng(seed)
+    rows = _some(len(data.y), CHOOSE_ROWS, rng)
+    part, known = data.take(rows), inputs.take(rows)
+
+    best = Refit(guide, Survey(part, known, guide, None))
+    survey = Survey(part, known, best.member, best.review()[0])
+    rivals = [best.member, _learn(PLAIN, guide.scale, survey.stand_ins(False), rng)[0]]
+    best = min((Refit(member, survey) for member in rivals), key=_cost)
+
+    survey = Survey(part, known, best.member, best.review()[0])
+    tame, usual = survey.stand_ins(False), fit_committee(survey.stand_ins(True), seed)
+    members = [_learn(term, best.member.scale, tame, rng)[0] for term in SPARE]
+    members += [usual.members[k] for k in np.argsort(-usual.weights)[:SEATS]]
+    fits = sorted((Refit(member, survey) for member in members), key=_cost)
+    best = fits[0]
+    share = np.exp(HEED * (_cost(best) - np.array([_cost(fit) for fit in fits])))
+    share = share[share >= 0.02 * share.sum()]
+    members = [fit.member for fit in fits[: len(share)]]
+    scatter, left_out = best.review()
+    if len(rows) < len(data.y):
+        best = Refit(best.member, Survey(data, inputs, best.member, scatter))
+        members, share, (scatter, left_out) = [best.member], np.ones(1), best.review()
+    nodes = best.nodes
+    mass = nodes.weigh(nodes.evaluate(best.member.mean), data.y, best.survey.declared)[1]
+    found = data.x + (mass[:, None] @ (nodes.z - data.x[:, None]))[:, 0]
+    return NoisyCommittee(tuple(members), share / share.sum(), left_out, inputs=found, beyond=scatter)
+
+
+def _joint(model: NoisyCommittee, data: Data) -> NoisyCommittee:
+    """The same kernels and shares, with each member's weights fitted under the joint criterion."""
+    tame = np.setdiff1d(np.arange(len(data.y)), model.left_out.outliers)
+    variance = np.nan_to_num(data.y_sd) ** 2 + model.scatter(data.x) + 1e-6 * model.left_out.variance
+    rows = Rows(data.x, data.y, variance, data.x_noise).take(tame)
+    candidates = model.inputs[_some(len(data.y), CANDIDATES, np.random.default_rng(0))]
+    members, inputs = [], data.x.copy()
+    for share, member in zip(model.weights, model.members, strict=True):
+        leave = 1e-3 * np.median(model.left_out.variance / member.scale.stretch(data.y) ** 2)
+        basis = Basis.choose(member.network, member.scale, candidates, leave, CANDIDATES)
+        start = basis.through(member)
+        fit = joint(basis, start, np.ones(len(start)), rows, steps=15, tolerance=1e-4)
+        members.append(replace(basis.member(fit.weights, fit.covariance), scatter=member.scatter))
+        inputs[tame] += share * (fit.inputs - rows.x)
+    return replace(model, members=tuple(members), inputs=inputs)
+
+
+def _true_inputs(data: Data) -> TrueInputs:
+    assert data.x_noise is not None
+    inputs = true_inputs(data.x, data.x_noise)
+    return replace(
+        inputs, centre=np.where(data.axes.log, np.maximum(inputs.centre, data.x / 2), inputs.centre)
+    )
+
+
+def _pilot(data: Data, rng: np.random.Generator) -> Member:
+    """One plain member, on the scale that the evidence prefers."""
+    data = data.take(_some(len(data.y), LEARN_ROWS, rng))
+    scales = [Scale(), Scale(side=1)] if data.y.max() > 1.5 * data.y.min() > 0 else [Scale()]
+    pilots = [_learn(PLAIN, scale.standardising(data.y), data, rng, noise=-2.0) for scale in scales]
+    return min(pilots, key=lambda pilot: pilot[1] + np.log(pilot[0].scale.stretch(data.y)).sum())[0]
+
+
+def _learn(
+    term: Term, scale: Scale, data: Data, rng: np.random.Generator, noise: float = -6.0
+) -> tuple[Member, float]:
+    """A member fitted by its evidence, and minus the logarithm of that. `noise` starts the log scatter."""
+    from scipy.optimize import minimize
+
+    data = data.take(_some(len(data.y), LEARN_ROWS, rng))
+    axes, z = data.axes.covering(data.x), scale.forward(data.y)
+    declared = (np.nan_to_num(data.y_sd) / scale.stretch(data.y)) ** 2
+    evidence = Evidence(term, layout_of(axes), axes.embed(data.x), z, declared)
+    start, bounds = np.append(evidence.start(rng)[:-1], noise), np.c_[evidence.low, evidence.high]
+    options = {"maxiter": 45, "ftol": 1e-5}
+    found = minimize(evidence, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    network, scatter = KernelNetwork(term, evidence.split(found.x), axes, data.x), float(np.exp(found.x[-1]))
+    root = inverse_root(network.weight_jacobian(z, data.x), declared + scatter)
+    return Member(network, scale, root.T @ (root @ z), root, scatter), found.fun
+
+
+def _cost(fit: Refit) -> float:
+    """Minus the log evidence, with a price for the kernel's parameters, which were tuned to these rows."""
+    network = fit.member.network
+    prior, theta = np.vstack(network.term.prior(network.layout)), np.concatenate(network.thetas)
+    return fit.cost + np.sum(((theta - prior[:, 0]) / prior[:, 1]) ** 2 + 1) / 2
+
+
+def _passed(model: Committee, inputs: TrueInputs) -> Passed:
+    """Probe the model at 1 sd on both sides of each row, in a direction of the noise drawn at random."""
+    x, columns = inputs.centre, inputs.columns
+    step = np.zeros_like(x)
+    step[:, columns] = np.random.default_rng(0).choice([-1, 1], inputs.sd.shape) @ inputs.root.T * inputs.sd
+    parts = []
+    for start in range(0, len(x), 1024):
+        at, by = x[start : start + 1024], step[start : start + 1024]
+        bias = np.nan_to_num((model.mean(at + by) + model.mean(at - by)) / 2 - model.mean(at))
+        parts.append(np.column_stack([bias, model.variance(at), model.slope(at)[:, columns]]))
+    table = np.vstack(parts)
+    bias, doubt, slope = table[:, 0], table[:, 1], table[:, 2:]
+    variance = ((slope * inputs.sd @ inputs.root) ** 2).sum(axis=1) + 2 * bias**2
+    return Passed(slope, variance, bool(np.mean(bias**2 / doubt) > CURVED))
+
+
+def _noisier(data: Data, variance: Array) -> Data:
+    return replace(data, y_sd=np.sqrt(np.nan_to_num(data.y_sd) ** 2 + variance))
+
+
+def _drawn_in(inputs: TrueInputs, passed: Passed, y: Array, left_out: LeftOut) -> Array:
+    """Each row's inputs, moved along the slope by their share of its miss."""
+    along = inputs.sd * (passed.slope * inputs.sd @ inputs.root @ inputs.root.T)
+    pull = (y - left_out.mean) / np.maximum(left_out.variance, passed.variance + 1e-300)
+    pull[left_out.outliers] = 0
+    found = inputs.centre.copy()
+    found[:, inputs.columns] += pull[:, None] * along
+    return found
+
+
+def _with_inputs(committee: Committee, inputs: Array) -> NoisyCommittee:
+    parts = {field.name: getattr(committee, field.name) for field in fields(committee)}
+    return NoisyCommittee(**parts, inputs=inputs, beyond=None)
+
+
+def _some(n: int, most: int, rng: np.random.Generator) -> Indices:
+    return np.arange(n) if n <= most else np.sort(rng.choice(n, most, replace=False))

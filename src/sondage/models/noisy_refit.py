@@ -1,0 +1,183 @@
+"""Refitting a kernel network's weights under the marginal criterion.
+
+A `Survey` lays the nodes around a guide, the best member so far, and then serves every member. The guide's own
+uncertainty is added to each node's variance. That smooths the likelihood as averaging over the weights would,
+so its mode lands near their posterior mean, which with few rows is far better than their mode.
+
+n is the number of rows, K of nodes and r of centres. Values are in the user's units.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sondage.axes import Array
+from sondage.models.contract import Data, LeftOut
+from sondage.models.kernel.member import Member
+from sondage.models.marginal import descend
+from sondage.models.marginal_inputs import TrueInputs
+from sondage.models.marginal_nodes import Nodes, place
+from sondage.models.noisy_basis import Basis
+
+WILD = 3e-4  # the prior chance that a measurement has nothing to do with its inputs
+CANDIDATES = 700  # for the centres
+FEATURES = 100_000_000  # the most that are held, at 8 bytes each
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """The variance of a measurement beyond the declared noise: steady + (relative * value)²."""
+
+    steady: float = 0.0
+    relative: float = 0.0
+
+    def __call__(self, value: Array) -> Array:
+        return self.steady + (self.relative * value) ** 2
+
+
+class Survey:
+    def __init__(self, data: Data, inputs: TrueInputs, guide: Member, scatter: Scatter | None) -> None:
+        """With no `scatter` given, the guide's residuals supply a first one."""
+        self.data, self.guide = data, guide
+        self.declared = np.nan_to_num(data.y_sd) ** 2 + 1e-14 * np.mean(data.y**2)
+        self.bare = place(inputs, guide.mean, guide.slope)
+        self.f, doubt = self.bare.evaluate(lambda z: np.column_stack(guide.view(z)[:2])).transpose(2, 0, 1)
+        cauchy = np.pi * (1 + guide.scale.forward(data.y) ** 2) * guide.scale.stretch(data.y)
+        self.wild = np.log(WILD / cauchy)
+        self.scatter = scatter or self.likeliest_scatter(self.f, doubt)
+        self.nodes = self.blurred(doubt + self.scatter(self.f))
+
+    def blurred(self, variance: Array) -> Nodes:
+        return replace(self.bare, blur=self.bare.blur + variance)
+
+    def weigh(self, nodes: Nodes, f: Array) -> tuple[Array, Array, Array]:
+        """Each row's log likelihood, the chance that it is not wild, and the former's derivative in f."""
+        tame, _, pull = nodes.weigh(f, self.data.y, self.declared)
+        either = np.logaddexp(tame, self.wild)
+        chance = np.exp(tame - either)
+        return either, chance, pull * chance[:, None]
+
+    def likeliest_scatter(self, f: Array, doubt: Array) -> Scatter:
+        """Given values at the nodes and their variance. A declared noise stands unless the rows say more."""
+        y = self.data.y
+
+        def cost(scatter: Scatter) -> float:
+            return -self.weigh(self.blurred(doubt + scatter(f)), f)[0].sum()
+
+        def best(field: str, top: float, power: int) -> Scatter:
+            size = top / 20
+            for step in (4.0, 2.0, 2**0.5, 2**0.25):
+                sizes = size * step ** np.arange(-2, 3) if step == 4 else size * step ** np.arange(-1, 2)
+                size = min(sizes, key=lambda s: cost(Scatter(**{field: s**power})))
+            return Scatter(**{field: size**power})
+
+        rivals = [(best("steady", y.std(), 2), 0.0)]
+        if y.min() * y.max() > 0:
+            rivals.append((best("relative", 0.5, 1), 1.0))
+        rivals.append((Scatter(), 0.0 if np.isnan(self.data.y_sd).any() else -1.5))
+        return min(rivals, key=lambda rival: cost(rival[0]) + rival[1])[0]
+
+    def information(self, rows: slice) -> Array:
+        return self.nodes.take(rows).information(self.f[rows], self.declared[rows])
+
+    @cached_property
+    def roots(self) -> list[tuple[slice, Array]]:
+        """The root of each row's Fisher information on f at its nodes, (rows, K, K), block by block."""
+        chance = np.sqrt(self.weigh(self.nodes, self.f)[1])[:, None, None]
+        return [(rows, self.information(rows) * chance[rows]) for rows in self.nodes.blocks()]
+
+    def stand_ins(self, keep_wild: bool) -> Data:
+        """Rows with exact inputs and normal noise that say the same, to first order, about a local rise in f.
+
+        Each lies where its row's information is centred, which does not depend on its y. Its miss is the
+        row's score over that information, and its variance one over it. Kernels can be learned from them by
+        the usual evidence, without chasing the input noise.
+        """
+        z, y = self.nodes.z, self.data.y
+        part = np.concatenate(
+            [(r.sum(axis=2)[:, None] @ r)[:, 0] for r in map(self.information, self.nodes.blocks())]
+        )
+        information = part.sum(axis=1)
+        x = z[:, 0] + (part[:, None] @ (z - z[:, :1]))[:, 0] / information[:, None]
+        x = x.clip(z.min(axis=1), z.max(axis=1))
+        _, chance, pull = self.weigh(self.nodes, self.f)
+        value = self.guide.mean(x) + pull.sum(axis=1) / information
+        if keep_wild:
+            x, value = np.where(chance[:, None] < 0.5, z[:, 0], x), np.where(chance < 0.5, y, value)
+        if y.min() * y.max() > 0:  # a response of one sign keeps it, and so its logarithm
+            value = np.sign(y) * np.maximum(np.sign(y) * value, np.abs(y).min() / 2)
+        return Data(x, value, self.data.axes, information**-0.5)
+
+    @cached_property
+    def candidates(self) -> Array:
+        """For centres: the rows themselves, and then nodes around them."""
+        rng, (n, count) = np.random.default_rng(0), self.f.shape
+        rows = rng.permutation(n)[:CANDIDATES]
+        around = rng.integers(n, size=min(max(n // 2, 150), CANDIDATES - len(rows)))
+        nodes = rng.integers(count // 5, count - count // 5, len(around))
+        return np.vstack([self.nodes.z[rows, 0], self.nodes.z[around, nodes]])
+
+
+class Refit:
+    """A member with its kernel kept and its weights fitted afresh. `cost` is minus its log evidence."""
+
+    def __init__(self, member: Member, survey: Survey) -> None:
+        self.survey, scale, (n, count) = survey, member.scale, survey.f.shape
+        stretch = scale.stretch(survey.f.clip(survey.data.y.min(), survey.data.y.max()))
+        noise = (survey.declared[:, None] + survey.nodes.blur) / stretch**2
+        leave, most = 0.02 * np.median(noise) * min(1, 400 / n), FEATURES // survey.f.size
+        self.basis = Basis.choose(member.network, scale, survey.candidates, leave, most)
+
+        rank = len(self.basis.whiten)
+        self.features, remainder = np.empty((n, count, rank)), np.empty((n, count))
+        curvature, guided = np.eye(rank), np.zeros(rank)
+        target = scale.forward(survey.f.clip(survey.data.y.min(), survey.data.y.max())) * stretch
+        for rows, root in survey.roots:
+            features, left = self.basis.features(survey.nodes.z[rows].reshape(-1, survey.data.x.shape[1]))
+            self.features[rows], remainder[rows] = features.reshape(-1, count, rank), left.reshape(-1, count)
+            scores = ((root * stretch[rows, None]) @ self.features[rows]).reshape(-1, rank)
+            curvature += scores.T @ scores
+            guided += (root @ target[rows, :, None]).ravel() @ scores
+        self.remainder, self.stretch = remainder * stretch**2, stretch
+        self.nodes = replace(survey.nodes, blur=survey.nodes.blur + self.remainder)
+
+        self.covariance = np.linalg.inv(curvature)
+        start = min(self.basis.through(member), self.covariance @ guided, key=lambda w: self._cost(w)[0])
+        self.w, cost = descend(self._cost, start, self.covariance, steps=25, gain=0.03)
+        self.cost = cost + np.linalg.slogdet(curvature)[1] / 2
+        self.member = self.basis.member(self.w, self.covariance)
+
+    def _values(self, w: Array) -> Array:
+        return self.basis.scale.back(np.tensordot(self.features, w, 1))
+
+    def _cost(self, w: Array):
+        f = self._values(w)
+        log_likelihood, _, pull = self.survey.weigh(self.nodes, f)
+        cost = float(np.nan_to_num(w @ w / 2 - log_likelihood.sum(), nan=np.inf))
+        return cost, lambda: w - np.tensordot(pull * self.basis.scale.stretch(f), self.features, 2)
+
+    def without_each(self) -> tuple[Array, Array]:
+        """The mean and variance of f at each row's nodes, had that row been left out: one Newton step."""
+        f = self._values(self.w)
+        pull, variance = self.survey.weigh(self.nodes, f)[2], np.empty_like(f)
+        for rows, root in self.survey.roots:
+            features = self.features[rows] * self.stretch[rows, :, None]
+            known = features @ self.covariance @ features.mT
+            shared = root @ known
+            free = (1 + 1e-9) * np.eye(f.shape[1]) - shared @ root.mT
+            known += shared.mT @ np.linalg.solve(free, shared)
+            f[rows] -= (known @ pull[rows, :, None])[:, :, 0]
+            variance[rows] = np.einsum("ijj->ij", known)
+        return f, variance.clip(0) + self.remainder
+
+    def review(self) -> tuple[Scatter, LeftOut]:
+        """What leaving each row out says about the scatter, and about that row."""
+        f, doubt = self.without_each()
+        survey = self.survey
+        scatter = survey.likeliest_scatter(f, doubt)
+        nodes = survey.blurred(doubt + scatter(f))
+        mean = (nodes.share * f).sum(axis=1, keepdims=True)
+        variance = survey.declared + (nodes.share * (nodes.blur + (f - mean) ** 2)).sum(axis=1)
+        outliers = np.flatnonzero(survey.weigh(nodes, f)[1] < 0.05)
+        return scatter, LeftOut((mean + nodes.shift)[:, 0], variance, outliers)
