@@ -2,7 +2,7 @@
 
 A small space-filling design is the one that leaves the least variance over the region under a generic prior,
 given the runs already taken. The prior is a product over the factors of a constant plus a rough term, so it
-expects main effects first, then pairs: designs come out even in every projection, with balanced levels.
+expects main effects first, then pairs: columns come out nearly uncorrelated, and levels balanced.
 """
 
 import numpy as np
@@ -16,8 +16,9 @@ from sondage.space import points
 
 OPTIMISED = 200  # runs in all, beyond which an even sample serves as well
 POOL, REGION = 1024, 512
-NUGGET = 1e-4
-SHARE, LENGTH = 2.0, 1.0
+NUGGET = 1e-8
+LENGTH = 1.0  # of the rough terms, in unit coordinates
+ORDER = 2.0  # how many factors the prior expects to interact
 
 
 def space_filling(situation: Situation, n: int) -> Array:
@@ -137,13 +138,12 @@ def _new_levels(axes: Axes, pool: Array, runs: Array) -> Array:
 
 def _prior(axes: Axes, a: Array, b: Array) -> Array:
     varied = np.flatnonzero(axes.high > axes.low)
-    share = min(0.9, SHARE / max(len(varied), 1))  # of each factor's term that is not constant
-    a, b, k = axes.to_unit(a), axes.to_unit(b), np.ones((len(a), len(b)))
-    for j in varied:
-        gap = np.abs(a[:, j, None] - b[:, j])
-        if axes.levels[j]:
-            k *= 1 - share * (gap > 0)
-        else:
-            gap *= np.sqrt(3) / LENGTH
-            k *= 1 - share + share * (1 + gap) * np.exp(-gap)
+    share = min(0.9, ORDER / max(len(varied), 1))  # of each factor's term that is not constant
+    a, b = (axes.to_unit(x).T.copy() * np.sqrt(3) / LENGTH for x in (a, b))
+    k = np.ones((a.shape[1], b.shape[1]))
+    for start in range(0, len(k), 32):  # blocks stay in the processor's cache
+        for j in varied:
+            gap = np.abs(a[j, start : start + 32, None] - b[j])
+            term = gap == 0 if axes.levels[j] else (1 + gap) * np.exp(-gap)
+            k[start : start + 32] *= 1 - share + share * term
     return k

@@ -92,6 +92,8 @@ class _Parser:
                 yield _Token("word", text[at:end], at)
             elif text[at] == "`":
                 self.fail("backticks go in pairs, around a name", at)
+            elif text[at] in "'\"":
+                self.fail("an expression holds numbers and names alone; a name is quoted with backticks", at)
             elif not text[at].isspace():
                 self.fail(f"{text[at]!r} has no meaning here", at)
             at = end

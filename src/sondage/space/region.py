@@ -51,22 +51,23 @@ class Region:
         """n evenly spread feasible points, however small a share of the box they fill."""
         found = self.known
         if not self.listed and len(self._walkers):
-            crowd = self._walkers[np.resize(rng.permutation(len(self._walkers)), max(2 * n, 256))]
-            crowd = self.snap(self._walk(crowd, 3 + len(self.names), rng))
-            crowd = crowd[self.rules.holds(crowd)]
+            crowd = self._scatter(tried := max(2 * n, 256), rng)
+            if len(crowd) < n:  # as with an equality between integers, which few roundings meet
+                crowd = np.vstack([crowd, self._scatter(int(tried * min(n / (len(crowd) + 1), 16)), rng)])
             found = crowd if len(crowd) >= n else points.distinct(np.vstack([crowd, found]))
         found = found[rng.permutation(len(found))[: 8 * n + 8]]
-        return found[points.thin((found - self.low) / np.maximum(self.high - self.low, 1e-300), n, rng)]
+        return found[points.thin(self._unit(found), n, rng)]
 
     def snap(self, x: Array) -> Array:
         """Nearby feasible points, as they will be written. A row that cannot be mended is only rounded."""
         result = points.snap(self.scales, x)
         bad = np.flatnonzero(~self.rules.holds(result))
+        if len(bad) and not self.listed:  # a row that needed more digits keeps them
+            full = np.where(self.counts == np.inf, np.clip(tidy(x[bad]), self.low, self.high), result[bad])
+            kept = (full == x[bad]).all(axis=1) & self.rules.holds(full)
+            result[bad[kept]], bad = full[kept], bad[~kept]
         if len(bad) and self.listed and 0 < len(self.known) <= 4096:
-            span = np.maximum(self.high - self.low, 1e-300)
-            result[bad] = self.known[
-                points.closest((x[bad] - self.low) / span, (self.known - self.low) / span)[0]
-            ]
+            result[bad] = self.known[points.closest(self._unit(x[bad]), self._unit(self.known))[0]]
         elif len(bad):
             near = self._round_in_turn(self._project(np.clip(x[bad], self.low, self.high)))
             for mend in (self._step_inside, self._add_digits):
@@ -77,6 +78,12 @@ class Region:
                 if not len(bad):
                     break
         return result
+
+    def _scatter(self, n: int, rng: np.random.Generator) -> Array:
+        """The feasible roundings of n walkers, after a few more steps each."""
+        crowd = self._walkers[np.resize(rng.permutation(len(self._walkers)), n)]
+        crowd = self.snap(self._walk(crowd, 3 + len(self.names), rng))
+        return crowd[self.rules.holds(crowd)]
 
     def _round_in_turn(self, x: Array) -> Array:
         """Round the coarsest column first, and let those not yet rounded make up for it."""
@@ -130,6 +137,9 @@ class Region:
         start = np.vstack([near[self.rules.holds(near)], self.known])
         start = start[np.arange(TRIALS) % len(start)]
         return self._walk(start, 30 + 12 * len(self.names), np.random.default_rng(0))
+
+    def _unit(self, x: Array) -> Array:
+        return (x - self.low) / np.where(self.high > self.low, self.high - self.low, np.inf)
 
     def _project(self, x: Array, steps: int = 30) -> Array:
         return self.rules.project(x, self.low, self.high, self.log, self.counts > 1, steps)

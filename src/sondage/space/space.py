@@ -154,7 +154,7 @@ class Space:
         inner, unit = np.split(self.sample(n, rng), [n - n // 2])
         unit = self.axes.to_unit(unit)
         # A quarter go much further, since the corners of a simplex are seldom near a sample.
-        stretch = np.where(np.arange(len(unit)) % 4 == 3, 2.0, STRETCH)[:, None]
+        stretch = np.where(np.arange(len(unit)) % 4 == 3, 2.5, STRETCH)[:, None]
         far = self.axes.from_unit(unit.mean(axis=0) + stretch * (unit - unit.mean(axis=0)))
         outer[:, self._bound] = self._region.snap(far[:, self._bound])
         return points.distinct(np.vstack([inner, outer[self.feasible(outer)]]))

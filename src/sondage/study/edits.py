@@ -59,17 +59,18 @@ class Edits:
         if isinstance(now, Categorical) and not now.numeric:
             if (at := now.find(value)) is None:
                 raise SondageError(
-                    f"{trail.heading} no longer has the level {value!r}, which recorded runs used. If it has a new "
-                    f'label, add renamed = {{ {toml_key(str(value))} = "NEW LABEL" }}. To keep those runs but '
-                    f"plan no more, add retired = [{toml_value(value)}]."
+                    f"{trail.heading} no longer has the level {value!r}, which recorded runs used. "
+                    f'If it has a new label, add renamed = {{ {toml_key(str(value))} = "NEW LABEL" }}. '
+                    f"To keep those runs but plan no more, add retired = [{toml_value(value)}]."
                 )
             return trail.name, str(now.known[at])
         try:
             number = float(value)
         except ValueError:
             raise SondageError(
-                f"{trail.heading} now takes numbers, but recorded runs used the level {value!r}. List the numbers "
-                f"as levels, with renamed = {{ {toml_key(str(value))} = NUMBER }}, or put the levels back."
+                f"{trail.heading} now takes numbers, but recorded runs used the level {value!r}. "
+                f"List the numbers as levels, with renamed = {{ {toml_key(str(value))} = NUMBER }}, "
+                "or put the levels back."
             ) from None
         for formula in _conversions(trail):
             number = float(formula.evaluate({"x": number}))
@@ -106,7 +107,7 @@ class Edits:
         return dict(carried for cell in stated.values() if (carried := self.carry(*cell)))
 
     def check(self, cells: Iterable[tuple[int, str, Value]]) -> list[str]:
-        """Refuse the current version if it leaves a recorded (version, name, value) in doubt. Returns remarks."""
+        """Refuse the current version if a recorded (version, name, value) is in doubt; else give remarks."""
         cells = list(dict.fromkeys(cells))
         gone: dict[str, tuple[_Trail, set[Value]]] = {}
         for version, name, value in cells:
@@ -120,9 +121,9 @@ class Edits:
                 if name not in held and name not in earlier:
                     old = next((t.last_name for t, _ in gone.values() if t.section == "factors"), "OLD NAME")
                     raise SondageError(
-                        f"[factors.{toml_key(name)}] is new, so the runs recorded so far have no value for it. Add "
-                        f"earlier_value = ... with the value it had in them or, if it is a factor renamed, "
-                        f"was = {toml_value(old)}."
+                        f"[factors.{toml_key(name)}] is new, so earlier runs have no value for it. "
+                        "Add earlier_value = ... with the value it had in them or, if it is a factor "
+                        f"renamed, was = {toml_value(old)}."
                     )
         for cell in cells:
             self.carry(*cell)
@@ -145,7 +146,7 @@ class Edits:
             raise SondageError(f"{trail.heading} is gone, but recorded runs {cause}. {' '.join(ways)}")
         if len(later) > 1:
             return None
-        return f"{name!r} is no longer in the study. Its recorded values are kept, and return if you put it back."
+        return f"{name!r} has left the study. Its recorded values are kept, and return if you put it back."
 
     def _trail(self, version: int, name: str) -> _Trail:
         if (version, name) not in self._trails:
@@ -203,9 +204,9 @@ def _conversions(trail: _Trail) -> list[Expression]:
         ]
         if not rules:
             raise SondageError(
-                f"{trail.heading} is now in {entries[-1].unit}, but runs were recorded in {unit}. Say how to convert "
-                f"them: from_unit = {{ {toml_key(unit)} = MULTIPLIER }}, with 1 if only the unit's spelling changed, "
-                'or with a formula such as "x + 273.15".'
+                f"{trail.heading} is now in {entries[-1].unit}, but runs were recorded in {unit}. "
+                f"Say how to convert them: from_unit = {{ {toml_key(unit)} = MULTIPLIER }}, "
+                'with 1 if only the spelling changed, or with a formula such as "x + 273.15".'
             )
         at, rule = rules[-1]
         formulas.append(rule)
