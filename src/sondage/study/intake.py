@@ -173,6 +173,8 @@ class _Intake:
             extras={**run.extras, **_new_extras(row.extras, run.extras)},
             note=row.note or run.note,
         )
+        if row.excluded and run.excluded is None:
+            self.remarks.append(f"Run {run.number} is not excluded: only `sondage exclude` does that.")
         if after != run:
             self.changed[i] = after
 

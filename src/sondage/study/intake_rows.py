@@ -52,6 +52,10 @@ def find_columns(definition: Definition, table: Table) -> dict[str, Column]:
         spare = replace(table, columns=spare_columns(table, found))
         if name not in found and (old := spare.match(dict.fromkeys(others, units[name]))):
             found[name] = next(iter(old.values()))
+    if "state" in found:  # a listing of runs, whose further columns report on them and are no labels
+        reports = ["excluded", "run batch", "run source", "run created", "run finished"]
+        reports += [f"{name} {end}" for name in quantities for end in ("planned", "forecast", "forecast sd")]
+        found |= {column.header: column for column in spare_columns(table, found) if column.header in reports}
     for name in quantities:
         if name in found and fold(found[name].name) != fold(name) and fold(found[name].header) != fold(name):
             table.remark(f"The column '{found[name].header}' was read as '{name}'.")
@@ -92,10 +96,14 @@ def read_rows(definition: Definition, table: Table, found: Mapping[str, Column])
         table.texts(found["note"]) if "note" in found else [""] * n,
         strict=True,
     )
-    return [
+    rows = [
         Run(number, settings, results=results, failed=frozenset(marks), sd=sd, extras=extras, note=note)
         for number, settings, results, marks, sd, extras, note in columns
     ]
+    if "excluded" not in found or "excluded" in values:
+        return rows
+    reasons = table.texts(found["excluded"])
+    return [replace(row, excluded=reason or None) for row, reason in zip(rows, reasons, strict=True)]
 
 
 def read_settings(definition: Definition, table: Table) -> Array:

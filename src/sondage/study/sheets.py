@@ -100,6 +100,8 @@ def _loss(
     history: Sequence[Event],
 ) -> str | None:
     """What replacing the table would lose, and the first way out."""
+    if tuple(column.header for column in table.columns) == Event._fields:
+        return None  # an earlier history
     found = find_columns(definition, table)
     measured = found.keys() & {"run", *definition.responses}
     if not measured or holds_predictions(definition, table):
@@ -109,8 +111,6 @@ def _loss(
             if not ours and any(map(is_number, column.cells)):
                 return f"its column '{column.header}' holds numbers that this study does not have. Move it"
         return None
-    if measured == {"run"} and not found.keys() & definition.factors.keys() and _is_headed(table, columns):
-        return None  # an earlier history, for instance
     rows = read_rows(definition, table, found)
     by_number = {run.number: run for run in runs if table.study_id in (None, study_id)}
     earlier: dict[tuple[int, str], list] = {}
@@ -139,10 +139,6 @@ def _loss(
     if not unrecorded:
         return None
     return f"it holds results or notes not yet recorded (row {listing(unrecorded, 6)}). Record it first"
-
-
-def _is_headed(table: Table, columns: Collection[str]) -> bool:
-    return [column.header for column in table.columns] == list(columns)
 
 
 def _purpose(run: Run) -> str:

@@ -164,7 +164,8 @@ def _ambiguity(cell: str, reading: Reading) -> str:
     return (
         f"'{cell}' is ambiguous: {show(reading.point)} if the decimal mark is a point, {show(reading.comma)} "
         "if "
-        'it is a comma. Say which with --decimal point or --decimal comma (in Python, decimal="comma").'
+        'it is a comma. Say which with --decimal point or --decimal comma (in Python, decimal="comma"), '
+        "or retype it with no mark between thousands, or with a fourth decimal."
     )
 
 

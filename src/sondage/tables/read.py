@@ -126,7 +126,8 @@ def _choose_sheet(book: Workbook, sheet: str | int | None, wanted: frozenset[str
         if wanted and not scores[best[0]][0]:
             cause = "the columns needed on none of its sheets"
         raise SondageError(
-            f"{book.name} has {cause}: {quoted(best, 30)}. Choose one with --sheet NAME (in Python, sheet=)."
+            f"{book.name} has {cause}: {quoted(best, 30)}. Choose one with --sheet NAME (in Python, sheet=), "
+            "or save it as a file of its own."
         )
     return grids[best[0]], [f"Read the sheet '{best[0]}' of {book.name}."] * (len(grids) > 1)
 
