@@ -82,9 +82,9 @@ def _measured(edits: Edits, runs: Sequence[Run]) -> Iterator[tuple[int, str, Val
         standing = set(_standing(edits, run).values())
         for cell in _cells(run):
             version, field, name, value = cell
-            if field in ("settings", "results") and value is not None:
-                if cell in standing or not edits.name(version, name):
-                    yield version, name, value
+            counts = field in ("settings", "results") and value is not None
+            if counts and (cell in standing or not edits.name(version, name)):
+                yield version, name, value
 
 
 def _value(edits: Edits, version: int, name: str, value: Value) -> Value:

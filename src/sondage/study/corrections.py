@@ -33,7 +33,8 @@ def cancel(snapshot: Snapshot, numbers: Numbers | None) -> Change:
     for run in runs:
         if run.state in ("done", "failed"):
             raise SondageError(
-                f"Run {run.number} is {run.state}, so it cannot be cancelled. To keep it out of the model, exclude it."
+                f"Run {run.number} is {run.state}, so it cannot be cancelled. "
+                "To keep it out of the model, exclude it."
             )
     return Change(updated=tuple(replace(run, waiting="cancelled") for run in runs if run.pending))
 
@@ -45,7 +46,8 @@ def exclude(snapshot: Snapshot, numbers: Numbers, reason: str) -> Change:
     for run in runs:
         if run.state not in ("done", "failed"):
             raise SondageError(
-                f"Run {run.number} is {run.state}, so it has no result to exclude. To drop a planned run, cancel it."
+                f"Run {run.number} is {run.state}, so it has no result to exclude. "
+                "To drop a planned run, cancel it."
             )
     return Change(updated=tuple(replace(run, excluded=reason) for run in runs if run.excluded != reason))
 

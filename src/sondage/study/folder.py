@@ -35,8 +35,8 @@ def check_free(path: Folder) -> Path:
         raise SondageError(f"{folder} is a file. Name a folder for the study.")
     if (folder / DEFINITION).exists() or (folder / STORE).exists():
         raise SondageError(
-            f"{folder} already holds a study, which was left alone. Choose another folder, or go on with that "
-            "study (in Python, Study.open)."
+            f"{folder} already holds a study, which was left alone. Choose another folder, or go on with "
+            "that study (in Python, Study.open)."
         )
     return folder
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sondage.axes import Array
+from sondage.axes import Mask
 from sondage.models.contract import Prediction
 from sondage.space import Categorical, Factor
 from sondage.study.definition import Definition
@@ -61,12 +61,12 @@ def history_frame(events: Iterable[Event]) -> pd.DataFrame:
     return pd.DataFrame(list(events), columns=list(Event._fields), dtype=object).astype({"run": "int64"})
 
 
-def prediction_frame(predictions: Mapping[str, Prediction | None], inside: Array, index: Any) -> pd.DataFrame:
+def prediction_frame(predictions: Mapping[str, Prediction | None], inside: Mask) -> pd.DataFrame:
     columns: dict[str, Any] = {}
     for name, prediction in predictions.items():
         for end, values in zip(("", "_sd", "_low", "_high"), prediction or (np.nan,) * 4, strict=True):
             columns[name + end] = values
-    return pd.DataFrame(columns | {"extrapolated": inside == 0}, index=index)
+    return pd.DataFrame(columns | {"extrapolated": ~inside})
 
 
 def _typed(factor: Factor, values: list[Any]) -> Any:

@@ -180,8 +180,8 @@ def _stamped(change: Change, snapshot: Snapshot, now: str) -> Change:
         if run.state != "cancelled" and len(run.settings) < len(snapshot.definition.factors):
             missing = next(name for name in snapshot.definition.factors if name not in run.settings)
             raise SondageError(
-                f"Run {run.number} has no value for {missing!r}, which was added or changed after the run was "
-                "planned. Give it one in a column of that name."
+                f"Run {run.number} has no value for {missing!r}, which was added or changed after the run "
+                "was planned. Give it one in a column of that name."
             )
         return (run.finished or now) if run.state in ("done", "failed") else ""
 

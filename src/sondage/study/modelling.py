@@ -83,7 +83,7 @@ class Fitted:
     model: Model
 
     def predict(self, x: Array, measurement: bool = False) -> Prediction:
-        """The true response at the true settings or, with `measurement`, what the next run there will give."""
+        """The true response at the true settings or, with `measurement`, what a run there will give."""
         mean, sd, low, high = self.model.predict(x, self.noise(x) if measurement else None)
         limits = self.evidence.response.low, self.evidence.response.high
         if limits != (None, None):
@@ -138,7 +138,7 @@ class NoModel(SondageError):
 
 
 class Models:
-    """The latest model of each response: from memory, from the store, or fitted while no lock on it is held."""
+    """The latest model of each response: from memory, from the store, or fitted with the store unlocked."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -211,7 +211,7 @@ def digest(*parts: object) -> str:
 
 @cache
 def _code() -> bytes:
-    """An install from git can change the code and keep the version, and a stale model would predict wrongly."""
+    """An install from git can change the code and keep the version; a stale model would predict wrongly."""
     root, total = Path(sondage.__file__).parent, hashlib.sha256(sondage.__version__.encode())
     for pattern in ("axes.py", "expression/*.py", "models/**/*.py", "study/modelling.py", "study/verdict.py"):
         for path in sorted(root.glob(pattern)):

@@ -1,6 +1,6 @@
 """Choosing the next runs, and entering them in the study."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,47 +11,43 @@ from sondage.design import strategy
 from sondage.errors import SondageError
 from sondage.space import points
 from sondage.space.values import is_number
+from sondage.study.intake import read_settings
 from sondage.study.ledger import Ledger, Snapshot, log
 from sondage.study.modelling import Fitted, Models, situation
 from sondage.study.runs import Change, Run, Value, counted
+from sondage.tables import Table
+from sondage.tables.table import listing
 
 BATCH = 5  # runs planned at once, after the first design, when no number is asked for
 
 
-class _Overtaken(Exception):
-    """Somebody else added runs, or edited the definition, while these were being chosen."""
-
-
 def suggest(ledger: Ledger, models: Models, n: int | None) -> Change:
-    """Choose runs with no lock held; enter them only if no others came in meanwhile, or else choose again."""
     if n is not None and not (is_number(n) and 1 <= n <= limits.BATCH and n == int(n)):
         raise SondageError(f"Ask for a whole number of runs from 1 to {limits.BATCH:,}, not {n!r}.")
-    while True:
-        snapshot = ledger.read()
-        wanted = usual_batch(snapshot) if n is None else int(n)
+
+    def choose(snapshot: Snapshot) -> Change:
+        name, wanted = snapshot.definition.strategy, usual_batch(snapshot) if n is None else int(n)
         fitted = models.available(snapshot)
         log.info("Choosing %s", counted(wanted, "run"))
         rng = np.random.default_rng([snapshot.definition.seed, len(snapshot.runs)])
-        choose = strategy(snapshot.definition.strategy)
-        x = choose(situation(snapshot, [each.goal for each in fitted.values()], rng), wanted)
-        runs = planned_runs(snapshot, fitted, x[rng.permutation(len(x))], snapshot.definition.strategy)
-        try:
-            return enter(ledger, snapshot, Change(runs, remarks=_shortfall(snapshot, len(x), wanted)))
-        except _Overtaken:
-            continue
+        x = strategy(name)(situation(snapshot, [each.goal for each in fitted.values()], rng), wanted)
+        runs = planned_runs(snapshot, fitted, x[rng.permutation(len(x))], name)
+        return Change(runs, remarks=_shortfall(snapshot, len(x), wanted))
+
+    return _enter(ledger, choose)
 
 
-def add(ledger: Ledger, models: Models, snapshot: Snapshot, x: Array, note: str) -> Change:
-    """Plan runs that the user chose, such as one to confirm an optimum."""
-    while True:
+def add(ledger: Ledger, models: Models, table: Table, note: str) -> Change:
+    """Plan runs that the user chose."""
+
+    def choose(snapshot: Snapshot) -> Change:
+        x = read_settings(snapshot.definition, table)
         runs = planned_runs(snapshot, models.available(snapshot), x, "user")
-        try:
-            return enter(ledger, snapshot, Change(tuple(replace(run, note=note) for run in runs)))
-        except _Overtaken:
-            if (definition := snapshot.definition) != (snapshot := ledger.read()).definition:
-                raise SondageError(
-                    f"study.toml changed while {', '.join(definition.factors)} were read."
-                ) from None
+        outside = [table.rows[i] for i in np.flatnonzero(~snapshot.definition.space().contains(x))]
+        remarks = [f"Planned, though outside the study's region: row {listing(outside)}."] * bool(outside)
+        return Change(tuple(replace(run, note=note) for run in runs), remarks=(*table.remarks, *remarks))
+
+    return _enter(ledger, choose)
 
 
 def usual_batch(snapshot: Snapshot) -> int:
@@ -59,13 +55,25 @@ def usual_batch(snapshot: Snapshot) -> int:
     return max(BATCH, 2 * varied + 6 - len(snapshot.usable("done", "planned", "running")))
 
 
-def enter(ledger: Ledger, seen: Snapshot, change: Change) -> Change:
+def _enter(ledger: Ledger, choose: Callable[[Snapshot], Change]) -> Change:
+    """Choose with no lock held. If somebody added runs or edited the definition meanwhile, choose again."""
+    seen = ledger.read()
+    change = choose(seen)
+
     def decide(now: Snapshot) -> Change:
         if len(now.runs) != len(seen.runs) or now.scope.outline != seen.scope.outline:
             raise _Overtaken
         return change
 
-    return ledger.change(decide, "planned")
+    while True:
+        try:
+            return ledger.change(decide)
+        except _Overtaken:
+            change = choose(seen := ledger.read())
+
+
+class _Overtaken(Exception):
+    pass
 
 
 def planned_runs(snapshot: Snapshot, fitted: Mapping[str, Fitted], x: Array, source: str) -> tuple[Run, ...]:
@@ -97,7 +105,7 @@ def planned_runs(snapshot: Snapshot, fitted: Mapping[str, Fitted], x: Array, sou
 
 
 def _labels(snapshot: Snapshot, x: Array) -> Iterator[dict[str, Value]]:
-    """Of several candidates with the same settings, such as parts in stock, each run takes one not yet used."""
+    """Of candidates with the same settings, such as parts in stock, each run takes one not yet used."""
     scope = snapshot.scope
     if scope.candidates is None or not any(scope.stock[1]):
         yield from ({} for _ in x)

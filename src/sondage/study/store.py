@@ -187,7 +187,7 @@ class Store:
             raise SondageError(f"{self.path} belongs to another program. Move it out of the study's folder.")
         if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
             raise SondageError(
-                f"{self.path} was written by a newer Sondage (format {found}; this one reads up to {FORMAT}). "
+                f"{self.path} was written by a newer Sondage (format {found}; this one reads {FORMAT}). "
                 "It was left untouched. Upgrade Sondage to open it."
             )
         return True

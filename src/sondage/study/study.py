@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -70,7 +70,7 @@ class Study:
         """Move a study from memory to a new folder, which then holds every later change too."""
         if self.path is not None:
             raise SondageError(
-                f"This study is saved in {self.path} at every change. To duplicate it, copy that folder."
+                f"This study is kept in {self.path} already. To duplicate it, copy that folder."
             )
         self._use(self._ledger.copy_to(path))
 
@@ -103,13 +103,28 @@ class Study:
         Candidates' labels follow, and a `note` if some run is a replicate. There are fewer than n when
         nothing useful is left. `out` is a .xlsx or .csv run sheet to write.
         """
-        if out is not None:
-            snapshot = self._ledger.read()
-            history = self._ledger.store.history(amendments=True)
-            sheets.check_target(out, snapshot.definition, snapshot.runs, snapshot.identifier, history=history)
+        return self._planned(lambda: planning.suggest(self._ledger, self._models, n), out)
+
+    def plan(
+        self,
+        table: Source,
+        note: str = "",
+        *,
+        out: File | None = None,
+        sheet: str | None = None,
+        decimal: str | None = None,
+    ) -> pd.DataFrame:
+        """Plan runs at settings of your own, such as one to confirm an optimum."""
+        rows = read_for(self.definition, table, sheet=sheet, decimal=decimal)
+        return self._planned(lambda: planning.add(self._ledger, self._models, rows, note), out)
+
+    def _planned(self, enter: Callable[[], Change], out: File | None) -> pd.DataFrame:
+        if out is not None:  # first, so that a file that cannot be written plans nothing
+            now, history = self._ledger.read(), self._ledger.store.history(amendments=True)
+            sheets.check_target(out, now.definition, now.runs, now.identifier, history=history)
         with self._planning:
-            change = planning.suggest(self._ledger, self._models, n)
-        if out is not None and change:
+            change = enter()
+        if out is not None:
             try:
                 self.sheet([run.number for run in change.added], out=out)
             except SondageError as error:
@@ -117,17 +132,6 @@ class Study:
                     f"{error} The runs are planned: `sondage sheet` writes them out."
                 ) from None
         return _remarked(frames.plan_frame(self.definition, change.added), change.remarks)
-
-    def plan(
-        self, table: Source, note: str = "", *, sheet: str | None = None, decimal: str | None = None
-    ) -> pd.DataFrame:
-        """Plan runs at settings of your own, such as one to confirm an optimum."""
-        snapshot = self._ledger.read()
-        x = read_settings(
-            snapshot.definition, read_for(snapshot.definition, table, sheet=sheet, decimal=decimal)
-        )
-        change = planning.add(self._ledger, self._models, snapshot, x, note)
-        return _remarked(frames.plan_frame(snapshot.definition, change.added), change.remarks)
 
     def sheet(self, runs: Numbers | None = None, *, out: File | None = None) -> pd.DataFrame:
         """The sheet to fill in for these runs, or for all that are pending. It plans nothing."""
@@ -190,7 +194,7 @@ class Study:
         return self.table(words=False)
 
     def table(self, *, words: bool = True, details: bool = False) -> pd.DataFrame:
-        """`runs`, with failed results spelt out. `details` adds plans, forecasts, batches, sources and times."""
+        """`runs`, with failures spelt out. `details` adds plans, forecasts, batches, sources and times."""
         snapshot = self._ledger.read()
         return frames.runs_frame(snapshot.definition, snapshot.runs, words, details)
 
@@ -222,7 +226,7 @@ class Study:
                 remarks.append(str(error))
         if not any(predictions.values()):
             raise SondageError(f"There is no model to predict with. {remarks[-1]}")
-        frame = frames.prediction_frame(predictions, snapshot.definition.space().contains(x), None)
+        frame = frames.prediction_frame(predictions, snapshot.definition.space().contains(x))
         if settings:
             frame = pd.DataFrame(snapshot.scope.box.decode(x)).join(frame)
         if isinstance(table, pd.DataFrame):
@@ -254,11 +258,11 @@ class Study:
         return self._ledger.change(lambda now: corrections.include(now, runs), reason)
 
     def fail(self, runs: Numbers, reason: str = "") -> Change:
-        """Mark these runs' missing results as failed. The study learns to keep away from where runs fail."""
+        """Mark these runs' missing results as failed. The study keeps away from where runs fail."""
         return self._ledger.change(lambda now: corrections.fail(now, runs, reason), reason)
 
     def amend(self, run: int, values: Mapping[str, Any], reason: str = "") -> Change:
-        """Correct a run's results, settings, NAME_sd or note. None withdraws a value; the history keeps it."""
+        """Correct a run's results, settings, NAME_sd or note. None withdraws a value."""
         return _logged(
             self._ledger.change(lambda now: corrections.amend(now, run, values), reason or "amended")
         )

@@ -100,7 +100,7 @@ def _assess(blank: ResponseStatus, snapshot: Snapshot, fitted: Fitted, region: A
 
 
 def _forecasts(snapshot: Snapshot, fitted: Fitted) -> Array:
-    """Each row's prediction from before it was measured, moved along the model if its settings were changed."""
+    """Each row's prediction from before it was measured, moved along the model if its settings changed."""
     runs, name, data = fitted.evidence.runs, fitted.evidence.name, fitted.evidence.data
     forecasts = np.array([run.forecast.get(name, (np.nan, np.nan)) for run in runs], float)
     if moved := [i for i, run in enumerate(runs) if name in run.forecast and run.planned != run.settings]:
