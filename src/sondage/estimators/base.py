@@ -101,7 +101,7 @@ class Regressor(RegressorMixin, BaseEstimator):
 
         Plain residuals at noisy inputs favour a curve that is too flat. So the score is Cox and Snell's
         1 - (L₀ / L)^(2/n), where L is the likelihood with the true inputs integrated out and L₀ that of a
-        constant. It tends to the usual R² as the input noise vanishes. Rows without an `x_sd` of their own take
+        constant. It tends to the usual R² as the input noise vanishes. Rows without an `x_sd` take
         the root mean square of the training rows'.
         """
         check_is_fitted(self, "model_")

@@ -20,7 +20,9 @@ def feature_noise(x_sd: Any, x_cov: Any, x_error: Any, names: Sequence[str]) -> 
     reading = np.array([kind == "reading" for kind in kinds])
     sd = _sizes("x_sd", _per_feature("x_sd", 0.0 if x_sd is None else x_sd, names, 0.0))
     if np.isnan(sd).any():
-        raise SondageError(f"x_sd is not a number for {names[np.isnan(sd).argmax()]}. Give 0 if it is exact.")
+        raise SondageError(
+            f"x_sd is not a number for {names[int(np.isnan(sd).argmax())]}. Give 0 if it is exact."
+        )
     if x_cov is None:
         return InputNoise(sd[None], reading)
     if sd.any():
@@ -57,7 +59,7 @@ def response_noise(y_sd: Any, usual: Any, n: int) -> Array:
 def check_units(x: Array, noise: InputNoise, numeric: Mask, names: Sequence[str]) -> None:
     """A scaler in a Pipeline changes X and leaves x_sd alone. The regressor sees only its traces."""
     noisy = noise.sd.any(axis=0)
-    for k in np.flatnonzero(noisy & ~numeric):
+    for k in np.flatnonzero(noisy & ~numeric).tolist():
         raise SondageError(
             f"{names[k]} holds categories, so its x_sd must be 0. Give x_sd feature by feature."
         )
@@ -80,8 +82,8 @@ def _per_feature(argument: str, value: Any, names: Sequence[str], default: Any) 
     values = np.asarray(value, dtype=object)
     if values.shape not in ((), (len(names),)):
         raise SondageError(
-            f"{argument} has shape {values.shape}, but the constructor takes one value, or one for each of the "
-            f"{len(names)} features. Each row's sd goes to fit(X, y, x_sd=...), and a covariance matrix to x_cov."
+            f"{argument} has shape {values.shape}, but the constructor takes one value or one for each of "
+            f"{len(names)} features. A row's own sd goes to fit(), and a covariance matrix to x_cov."
         )
     return list(np.broadcast_to(values, len(names)))
 

@@ -8,7 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sondage.errors import SondageError
 from sondage.estimators.base import Regressor
-from sondage.expression import parse, quote
+from sondage.expression import Expression, parse, quote
+from sondage.expression.formula import parameters
 from sondage.models.fitting import NETWORKS
 from sondage.models.formula import FormulaModel
 
@@ -164,25 +165,26 @@ class FormulaRegressor(Regressor):
 
     def _names(self) -> list[str]:
         names = super()._names()
-        if names == ["x0"] and not hasattr(self, "feature_names_in_") and "x" in self._tree_names(["x"]):
-            return ["x"]
-        return names
+        lone = len(names) == 1 and not hasattr(self, "feature_names_in_") and self.formula is not None
+        return ["x"] if lone and "x" in _parsed(self.formula, names).names else names
 
     def _model(self, names: list[str]) -> tuple[str, dict[str, Any]]:
         text = self.formula
         if text is None:
             text = " + ".join(["intercept", *(f"b{k} * {quote(name)}" for k, name in enumerate(names))])
-        used = self._tree_names(names) or names
+        fitted = parameters(tree := _parsed(text, names), names)
         numbered = not hasattr(self, "feature_names_in_") and names != ["x"]
-        strays = [name for name in used if numbered and name not in names and re.fullmatch(r"x\d*", name)]
-        if strays or text in NETWORKS or (len(used) > 1 and not set(used) & set(names)):
+        strays = [name for name in fitted if numbered and re.fullmatch(r"x\d*", name)]
+        if strays or text in NETWORKS or len(fitted) == len(tree.names) > 1:
             cause = f"uses {strays[0]}, which is not a feature" if strays else "uses none of the features"
             raise SondageError(
-                f"The formula {text!r} {cause}. They are called {', '.join(names)}; a DataFrame can name them."
+                f"The formula {text!r} {cause}. They are called {', '.join(names)}; "
+                "a DataFrame can give them other names."
             )
         return text, {"start": self.start, "scale_errors": self.scale_errors}
 
-    def _tree_names(self, known: list[str]) -> tuple[str, ...]:
-        if self.formula is not None and not isinstance(self.formula, str):
-            raise SondageError(f'formula must be text such as "a + b * x", not {self.formula!r}.')
-        return () if self.formula is None else parse(self.formula, known).names
+
+def _parsed(formula: object, names: list[str]) -> Expression:
+    if not isinstance(formula, str):
+        raise SondageError(f'formula must be text such as "a + b * x", not {formula!r}.')
+    return parse(formula, names)

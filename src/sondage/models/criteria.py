@@ -68,6 +68,7 @@ def least_squares(network: Network, start: Array, precision: Array, rows: Rows, 
     return joint(network, start, precision, replace(rows, x_noise=None), steps=steps)
 
 
+@np.errstate(all="ignore")  # a trial input may leave a formula's domain
 def joint(
     network: Network, start: Array, precision: Array, rows: Rows, *, steps: int = 200, tolerance: float = 1e-9
 ) -> Fit:
@@ -76,11 +77,15 @@ def joint(
     Each true input touches one row only, so it is solved for at every trial of the weights, and the solver
     sees one residual a row: its signed distance to the surface.
     """
-    problem = Distances(network, rows)
-    w, cost, ending, _ = solve(
-        problem, start, precision, steps=steps, tolerance=tolerance, accelerate=rows.x_noise is None
-    )
-    j = problem(w)[1]()
+    problem, w = Distances(network, rows, 10 * tolerance), start
+    for _ in range(3):
+        w, cost, ending, _ = solve(
+            problem, w, precision, steps=steps, tolerance=tolerance, accelerate=rows.x_noise is None
+        )
+        distance, jacobian = problem(w)
+        j = jacobian()
+        if ending != "converged" or not problem.cross_over(w, distance):
+            break
     curvature = j.T @ j + np.diag(precision)
     covariance = invert(curvature) if np.isfinite(curvature).all() else np.full_like(curvature, np.nan)
     return Fit(w, covariance, cost / 2, ending, problem.inputs)
@@ -95,8 +100,9 @@ def spread(noise: InputNoise, slope: Array) -> Array:
 class Distances:
     """The solver's problem for least squares and for the joint criterion."""
 
-    def __init__(self, network: Network, rows: Rows) -> None:
+    def __init__(self, network: Network, rows: Rows, slack: float = 1e-11) -> None:
         self.network, self.rows, self.variance = network, rows, rows.floored()
+        self.slack = slack  # how much of a row's squared distance a nearer point may still promise to save
         self.inputs = rows.x
         self.pull = np.zeros_like(rows.x)  # S⁻¹ (z - x), kept so that a singular S is never inverted
 
@@ -114,6 +120,24 @@ class Distances:
 
         return distance, jacobian
 
+    def cross_over(self, w: Array, distance: Array) -> bool:
+        """Near a crest or a trough a row may have settled on the farther flank. Move any that has."""
+        if (noise := self.rows.x_noise) is None:
+            return False
+        mirrored = 2 * self.rows.x - self.inputs
+        here, there = (self._probe(w, z, self.rows.y, noise)[1] for z in (self.inputs, mirrored))
+        suspects = np.flatnonzero(_dot(there, spread(noise, here)) < 0)
+        if not len(suspects):
+            return False
+        other = Distances(self.network, self.rows.take(suspects), self.slack)
+        other.inputs, other.pull = mirrored[suspects], -self.pull[suspects]
+        other.variance = self.variance[suspects]
+        z, pull, flank, _ = other._project(w, replace(noise, sd=noise.sd[suspects]))
+        nearer = flank**2 < distance[suspects] ** 2 * (1 - 1e-4) - 1e-4
+        self.inputs, self.pull = self.inputs.copy(), self.pull.copy()
+        self.inputs[suspects[nearer]], self.pull[suspects[nearer]] = z[nearer], pull[nearer]
+        return bool(nearer.any())
+
     def _project(self, w: Array, noise: InputNoise) -> tuple[Array, Array, Array, Array]:
         """Each row's nearest point on the surface, by Gauss-Newton steps whose length a secant corrects.
 
@@ -121,7 +145,8 @@ class Distances:
         """
         x, y, v = self.rows.x, self.rows.y, self.variance
         out = np.empty_like(x), np.empty_like(x), np.empty_like(y), np.empty_like(y)
-        live, z, pull = np.arange(len(y)), self.inputs, self.pull
+        live: Indices = np.arange(len(y))
+        z, pull = self.inputs, self.pull
         miss, slope = self._probe(w, z, y, noise)
         stride, penalty, last = np.ones(len(y)), np.zeros(len(y)), np.zeros_like(x)
         last_size, accepted = np.zeros(len(y)), np.zeros(len(y), bool)
@@ -131,7 +156,7 @@ class Distances:
             force = (miss + _dot(slope, shift)) / total
             move, turn = force[:, None] * along - shift, force[:, None] * slope - pull
             size, planar, cost = _dot(move, turn), force**2 * total, miss**2 / v + away
-            far = size + (miss - force * v) ** 2 / total > 1e-11 * (1 + planar)
+            far = size + (miss - force * v) ** 2 / total > self.slack * (1 + planar)
             distance = -np.copysign(np.sqrt(planar if passes_left else np.where(far, cost, planar)), force)
             for whole, part in zip(out, (z, pull, distance, np.sqrt(total)), strict=True):
                 whole[live] = part
@@ -143,7 +168,8 @@ class Distances:
             penalty = np.maximum(penalty, 2 * np.abs(force))
             last, last_size = move, size
             if not far.all():
-                live, x, y, v, z, pull, miss, slope = (a[far] for a in (live, x, y, v, z, pull, miss, slope))
+                live = live[far]
+                x, y, v, z, pull, miss, slope = (a[far] for a in (x, y, v, z, pull, miss, slope))
                 stride, penalty, away, turn = (a[far] for a in (stride, penalty, away, turn))
                 last, last_size, noise = last[far], last_size[far], replace(noise, sd=noise.sd[far])
             new_z, new_pull = z + stride[:, None] * last, pull + stride[:, None] * turn

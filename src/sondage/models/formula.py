@@ -27,7 +27,7 @@ from sondage.models.residuals import (
     next_scatter,
     tangent_points,
 )
-from sondage.models.solver import Ending, inverse_root
+from sondage.models.solver import Ending, square_root
 
 STRONG = 0.9  # a correlation worth reporting
 LEVEL = 0.05  # of the chi-square test, as in ISO/TS 28037
@@ -58,7 +58,7 @@ def fit_formula(
     *,
     scale_errors: bool | None = None,
 ) -> FormulaModel:
-    """Declared noise sets the errors, unless chi-square is too large for it or `scale_errors` says otherwise."""
+    """Declared noise sets the errors, unless chi-square is too large for it. `scale_errors` overrules."""
     formula = _read(text, names, start, data)
     noise = data.x_noise and replace(data.x_noise, sd=data.x_noise.sd * formula.used)
     if noise is None or criterion == "least-squares" or not noise.sd.any():
@@ -70,7 +70,7 @@ def fit_formula(
     plain = noise is None and bool(unknown.all())
 
     typical = float(np.mean(rows.y_variance[~unknown])) if not unknown.all() else 0.0
-    scatter = (typical or float(data.y.var()) or 1.0) * unknown.any()
+    scatter = (typical or float(data.y.var()) or 1.0) if unknown.any() else 0.0
     first = Rows(data.x, data.y, rows.y_variance + scatter * unknown)
     w = find_start(formula, first, start, np.random.default_rng(seed))
     _check_defined(formula, w, data.x, start)
@@ -135,10 +135,10 @@ def _descend(formula: Formula, w: Array, rows: Rows, criterion: Criterion, steps
         fit = joint(rotated, zeros, zeros, rows, steps=steps // 2, tolerance=1e-12 if rows.x_noise else 1e-15)
     if not np.isfinite(fit.covariance).all():
         raise SondageError(
-            f"The formula {formula.expression} has no finite value or slope near some rows. Give other starting "
-            "values, or leave out the rows at the edge of its domain."
+            f"The formula {formula.expression} has no finite value or slope near some rows. Give other "
+            "starting values, or leave out the rows at the edge of its domain."
         )
-    root = basis @ np.linalg.inv(inverse_root(fit.covariance)).T
+    root = basis @ square_root(fit.covariance)
     return _Estimate(rotated.weights(fit.weights), root, fit.inputs, fit.ending)
 
 
@@ -148,7 +148,7 @@ def _with_noise(
     """Fit under the criterion, in turn with the variance of the rows whose noise is `unknown`."""
     share, least = unknown.astype(float), 1e-20 * scatter
     # Least squares weighted by the slopes brings the start close, and the scatter near its size.
-    stages: list[Criterion] = ["least-squares"] * bool(rows.x_noise) + [criterion]
+    stages: list[Criterion] = ["least-squares", criterion] if rows.x_noise else [criterion]
     for stage in stages:
         for left in reversed(range(40 if stage == criterion else 8)):
             now = replace(rows, y_variance=rows.y_variance + share * scatter)
@@ -170,7 +170,7 @@ def _with_noise(
 
 
 def _directions(fit: Linearised) -> tuple[Array, Array]:
-    """Bases for the parameters' combinations that the data determine, one standard error long, and the rest."""
+    """Bases for the combinations that the data determine, each a standard error long, and for the rest."""
     j = np.nan_to_num(fit.jacobian, posinf=0, neginf=0)
     size = _sizes(j)
     _, values, vectors = np.linalg.svd(np.linalg.qr(j / size, mode="r"))
@@ -237,7 +237,7 @@ def _read(text: str, names: Sequence[str], start: Mapping[str, float], data: Dat
         )
     expression = parse(text, names)
     formula = Formula(expression, tuple(names), parameters(expression, names))
-    for k in np.flatnonzero(formula.used & ~data.axes.numeric):
+    for k in np.flatnonzero(formula.used & ~data.axes.numeric).tolist():
         raise SondageError(f"{names[k]} has levels, not numbers, so a formula cannot use it. Leave it out.")
     for name, value in start.items():
         if name not in formula.parameters:

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from sondage.models.contract import Criterion
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -23,7 +25,7 @@ class Parameter:
 @dataclass(frozen=True)
 class Summary:
     formula: str
-    criterion: str
+    criterion: Criterion
     parameters: tuple[Parameter, ...]
     correlations: tuple[tuple[str, str, float], ...]  # the strong ones, strongest first
     chi_square: float | None  # None when the noise was estimated from the residuals

@@ -75,8 +75,8 @@ def fit_perceptron(
 ) -> NetworkModel:
     """Train from several `starts` and keep the one with the best evidence.
 
-    With no `hidden` size, cross-validation chooses it. With one start, each seed gives a different network, as
-    the members of a committee need. A round is up to 15 steps and one update of the prior and the noise.
+    With no `hidden` size, cross-validation chooses it. With one start, each seed gives a different network,
+    as the members of a committee need. A round is up to 15 steps and one update of the prior and the noise.
     """
     if activation not in ACTIVATIONS:
         raise SondageError(f"There is no activation {activation!r}. Use {' or '.join(ACTIVATIONS)}.")
@@ -95,7 +95,7 @@ def fit_perceptron(
 
 
 def choose_hidden(data: Data, seed: int = 0, activation: str = "tanh") -> int:
-    """The hidden size with the least cross-validated error. The search ends after two sizes that gain nothing."""
+    """The hidden size with the least cross-validated error. Two sizes that gain nothing end the search."""
     rng = np.random.default_rng(seed)
     task = Task.of(data.take(np.lexsort((data.y, *data.x.T))), "least-squares").sample(SAMPLE, rng)
     n = len(task.share)

@@ -7,15 +7,22 @@ overlap and how much each factor counts in the distance.
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from sondage.axes import Array
 from sondage.errors import SondageError
-from sondage.models.contract import Criterion, Data
+from sondage.models.contract import Criterion, Data, Network
 from sondage.models.parametric import NetworkModel, Scaled
-from sondage.models.rbf_network import SHAPES, RadialNetwork, k_means, neighbour_widths, squared_distances
+from sondage.models.rbf_network import (
+    SHAPES,
+    RadialNetwork,
+    Smoothed,
+    k_means,
+    neighbour_widths,
+    squared_distances,
+)
 from sondage.models.residuals import moments
 from sondage.models.training import State, Task, fit_network, refine, settle, whole_number
 
@@ -30,7 +37,7 @@ RIDGES = np.logspace(-11, 3, 29)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RadialModel(NetworkModel):
-    """Bumps and the doubt about their weights both vanish far from the centres, where the truth is least known.
+    """Bumps and the doubt about their weights vanish far from the centres, where the least is known.
 
     So the covariance gains a term that is 0 within `radius` of a centre and rises to the response's variance.
     """
@@ -77,7 +84,7 @@ def fit_rbf(
     learning: Learning = "hybrid",
     stretch: bool = True,
 ) -> RadialModel:
-    """A number for `width` is in coordinates where each factor's range is [-1, 1], and turns `stretch` off."""
+    """A number for `width` counts each factor's range as 2, and turns `stretch` off."""
     if shape not in SHAPES:
         raise SondageError(f"There is no shape {shape!r}. Use one of {', '.join(SHAPES)}.")
     if learning not in ("hybrid", "direct"):
@@ -91,8 +98,8 @@ def fit_rbf(
     )
     model = fit_network(data, criterion, lambda task: _train(task, recipe, np.random.default_rng(seed)))
 
-    assert isinstance(model.network, Scaled) and isinstance(model.network.inner, RadialNetwork)
-    network = model.network.inner
+    assert isinstance(model.network, Scaled)
+    network = _bumps(model.network.inner)
     middles, u = network.centres / network.stretch, data.axes.embed(data.x)
     gaps = (squared_distances(u[k : k + 4096], middles).min(axis=1).max() for k in range(0, len(u), 4096))
     length = min(float(np.median(network.widths) / network.stretch.max()), 1.0)
@@ -109,11 +116,11 @@ class _Trial(NamedTuple):
 def _train(task: Task, recipe: Recipe, rng: np.random.Generator) -> State:
     part = task.sample(SAMPLE, rng)
     search = _Search(part, recipe, rng)
-    state = search.run()
+    state = search.run()  # direct learning keeps only its stretch
     if recipe.learning == "direct":
-        state = search.direct(state)
+        state = search.direct()
     elif task.criterion == "marginal" and not isinstance(recipe.width, Real):
-        state = _sharpen(state, part)
+        state = search.reconsider(state)
         return state if part is task else refine(state, task, rounds=2)
     if part is not task:
         state = settle(state, task, rounds=4, linear=recipe.learning == "hybrid")
@@ -170,7 +177,7 @@ class _Search:
                     network = replace(
                         network, centres=network.centres * change, stretch=network.stretch * change
                     )
-                    if (trial := self.judge(network)).evidence < best.evidence + 0.5:
+                    if (trial := self.judge(network)).evidence < best.evidence + 2:
                         break
                     best = trial
                 if best is not before:
@@ -179,7 +186,7 @@ class _Search:
 
     def judge(self, network: RadialNetwork) -> _Trial:
         """The best evidence over the ridge and the noise's scale, with the constant taken out."""
-        weight, phi = 1 / self.variance, network.bumps(self.x)
+        weight, phi = 1 / self.variance, network.bumps(self.x) @ Smoothed.of(network).mixing
         phi = (phi - weight @ phi / weight.sum()) * np.sqrt(weight)[:, None]
         y = (self.y - weight @ self.y / weight.sum()) * np.sqrt(weight)
         values, vectors = np.linalg.eigh(phi.T @ phi)
@@ -193,21 +200,21 @@ class _Search:
         return _Trial(evidence[k], network, ridges[k, 0] / noise[k], noise[k])
 
     def settled(self, trial: _Trial) -> State:
-        groups = np.minimum(np.arange(len(trial.network.widths) + 1), 1)
+        network = Smoothed.of(trial.network)
+        groups = np.minimum(np.arange(network.mixing.shape[1] + 1), 1)
         precision = np.array([0.1, min(trial.ridge, 1e5)])[groups]
         scatter = max(trial.noise * float(np.median(self.variance)), 1e-9)
-        state = State(trial.network, np.zeros(len(groups)), groups, precision, scatter)
+        state = State(network, np.zeros(len(groups)), groups, precision, scatter)
         return settle(state, self.task, linear=True)
 
-    def direct(self, hybrid: State) -> State:
+    def direct(self) -> State:
         """Train centres and widths too. Units that can move are needed in far smaller numbers."""
-        assert isinstance(hybrid.network, RadialNetwork)
         n, d = self.x.shape
         counts = [c for c in (1, 2, 3, 5, 8, 12, 18, 27) if c * (d + 2) <= min(max(n, d + 2), 300)] or [1]
         return _climb(map(self.moving, [self.recipe.centres] if self.recipe.centres else counts), patience=2)
 
     def moving(self, count: int) -> State:
-        """The best of three starts: k-means on the inputs, and twice on those where the response stands out."""
+        """The best of three starts: k-means on the inputs, and twice where the response stands out."""
         u, rule = self.x * self.stretch, self.recipe.width
         odds = np.abs(self.y - np.median(self.y)) + 1e-9
         states = []
@@ -223,15 +230,21 @@ class _Search:
             states.append(settle(start, self.task, rounds=6))
         return max(states, key=_evidence)
 
+    def reconsider(self, state: State) -> State:
+        """Choose the width again under the marginal criterion, with centres to spare."""
+        network = _bumps(state.network)
+        if not self.recipe.centres:
+            centres = k_means(
+                self.x * network.stretch, int(np.clip(2 * len(network.widths), 24, 160)), self.rng
+            )
+            nearest = squared_distances(centres, network.centres).argmin(axis=1)
+            network = replace(network, centres=centres, widths=network.widths[nearest])
+        trials = (self.judge(replace(network, widths=network.widths * k)) for k in (1.25, 1, 0.8, 0.64, 0.5))
+        return _climb((refine(self.settled(trial), self.task) for trial in trials), patience=1)
 
-def _sharpen(state: State, task: Task) -> State:
-    """Input noise blurs the response, so least squares chose widths too wide. Try narrower ones."""
-    network = state.network
-    assert isinstance(network, RadialNetwork)
-    narrower = (
-        replace(state, network=replace(network, widths=network.widths * k)) for k in (1, 0.8, 0.64, 0.5)
-    )
-    return _climb((refine(settle(s, task, rounds=4, linear=True), task) for s in narrower), patience=1)
+
+def _bumps(network: Network) -> RadialNetwork:
+    return network.bumps if isinstance(network, Smoothed) else cast(RadialNetwork, network)
 
 
 def _overlaps(count: int) -> tuple[float, ...]:

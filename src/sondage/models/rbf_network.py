@@ -2,9 +2,9 @@
 
     f(x) = λ₀ + Σ λ_l φ(|x - c_l|² / d_l²)
 
-The distance is Euclidean once each input is multiplied by its `stretch`. Under hybrid learning the weights are
-λ alone. Under direct learning they go on with each centre's move, in widths (L rows of d), and the logarithm of
-each width's change (L), so that a prior around zero holds both near where they began.
+The distance is Euclidean once each input is multiplied by its `stretch`. Under hybrid learning the weights
+are λ alone. Under direct learning they go on with each centre's move, in widths (L rows of d), and the
+logarithm of each width's change (L), so that a prior around zero holds both near where they began.
 """
 
 from collections.abc import Callable
@@ -83,7 +83,7 @@ def squared_distances(a: Array, b: Array) -> Array:
 
 
 def k_means(x: Array, count: int, rng: np.random.Generator, steps: int = 20) -> Array:
-    """Lloyd's algorithm from a greedy k-means++ start. It gives fewer centres if x has fewer distinct rows."""
+    """Lloyd's algorithm from a greedy k-means++ start. There are no more centres than distinct rows."""
     chosen = [int(rng.integers(len(x)))]
     gaps = squared_distances(x[chosen], x)[0]
     while len(chosen) < count and gaps.max() > 1e-12:
@@ -109,3 +109,39 @@ def neighbour_widths(centres: Array, neighbours: int) -> Array:
         return np.ones(1)
     nearest = np.sort(squared_distances(centres, centres), axis=1)[:, 1 : neighbours + 1]
     return np.sqrt(np.maximum(nearest.mean(axis=1), 1e-12))
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothed:
+    """A network under hybrid learning, with λ₁...λ_L = `mixing @ w[1:]`.
+
+    Plain weight decay on λ allows more where centres crowd. Decay on w penalises λᵀ Φ λ instead, Φ being the
+    bumps at the centres: the roughness of regularisation theory, which hardly depends on the centres' places.
+    """
+
+    bumps: RadialNetwork
+    mixing: Array  # (L, p - 1)
+    linear = True
+
+    @classmethod
+    def of(cls, network: RadialNetwork) -> "Smoothed":
+        phi = network.bumps(network.centres / network.stretch)
+        values, vectors = np.linalg.eigh((phi + phi.T) / 2)
+        kept = np.abs(values) > 1e-10 * np.abs(values).max()
+        return cls(network, vectors[:, kept] / np.sqrt(np.abs(values[kept])))
+
+    def heights(self, w: Array) -> Array:
+        """λ."""
+        return np.append(w[0], self.mixing @ w[1:])
+
+    def value(self, w: Array, x: Array) -> Array:
+        return self.bumps.value(self.heights(w), x)
+
+    def value_and_slope(self, w: Array, x: Array) -> tuple[Array, Array]:
+        return self.bumps.value_and_slope(self.heights(w), x)
+
+    def input_jacobian(self, w: Array, x: Array) -> Array:
+        return self.value_and_slope(w, x)[1]
+
+    def weight_jacobian(self, w: Array, x: Array) -> Array:
+        return np.column_stack([np.ones(len(x)), self.bumps.bumps(x) @ self.mixing])

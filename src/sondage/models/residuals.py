@@ -112,7 +112,8 @@ def _outliers(r: Array, u: Array, least: Array) -> Indices:
     """
     from scipy.special import stdtrit
 
-    n, deleted, count = len(r), [], 0
+    n, count = len(r), 0
+    deleted: list[int] = []
     leverage = np.einsum("ij,ij->i", u, u)
     earlier = np.empty((n, 0))  # the hat matrix gains earlier earlierᵀ
     for k in range(1, min(max(n // 8, 1), 20) + 1):

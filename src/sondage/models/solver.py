@@ -101,3 +101,7 @@ def inverse_root(curvature: Array) -> Array:
         return dtrtri(factor)[0] / size[:, None]
     values, vectors = np.linalg.eigh(scaled)
     return vectors / np.sqrt(np.maximum(values, 1e-14)) / size[:, None]
+
+
+def square_root(covariance: Array) -> Array:
+    return np.linalg.inv(inverse_root(covariance)).T.astype(float)

@@ -23,7 +23,7 @@ from sondage.models.residuals import (
     next_scatter,
     tangent_points,
 )
-from sondage.models.solver import inverse_root, solve
+from sondage.models.solver import solve, square_root
 
 LEAST_SCATTER = 1e-9
 
@@ -133,7 +133,7 @@ def refine(state: State, task: Task, *, rounds: int = 3, steps: int = 30) -> Sta
         fit = fitter(task.criterion)(network, state.weights, state.precision, rows, steps=steps)
         if not np.isfinite(fit.objective):
             break
-        root = np.linalg.inv(inverse_root(fit.covariance)).T
+        root = square_root(fit.covariance)
         state = replace(state.moved(fit.weights, root, fit.objective), inputs=fit.inputs)
         if not left or task.criterion == "joint":  # it is no likelihood, so it cannot tune prior or scatter
             break

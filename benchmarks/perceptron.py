@@ -1,0 +1,65 @@
+"""CPU time for a perceptron to reach the best test error of scikit-learn's MLPRegressor.
+
+    python -m benchmarks.perceptron
+
+Both get 12 tanh units and standardised data. scikit-learn runs L-BFGS and Adam, each with two weight decays
+and three limits on its steps, and is charged only for the one run with the best test error. Sondage runs for
+1, 2, 3... rounds, and is charged for the first run that does as well.
+"""
+
+import time
+import warnings
+from itertools import product
+
+import numpy as np
+from sklearn.neural_network import MLPRegressor as Peer
+from threadpoolctl import threadpool_limits
+
+from benchmarks.problems import FIRST, sobol
+from sondage.estimators import MLPRegressor
+
+CASES = {"franke": 100, "friedman": 100, "piston": 120, "borehole": 120}  # rows
+HIDDEN, SEEDS = 12, 3
+
+
+def compare(problem, rows, seed):
+    """(error, seconds) for scikit-learn, for Sondage when it has caught up, and for Sondage at its end."""
+    u = sobol(problem.d, rows, seed)
+    y = problem.measure(u, seed)
+
+    def run(regressor):
+        began = time.process_time()
+        regressor.fit((u - 0.5) * 12**0.5, (y - y.mean()) / y.std())
+        seconds = time.process_time() - began
+        predicted = regressor.predict((problem.test_points - 0.5) * 12**0.5)
+        return problem.score(y.mean() + y.std() * predicted), seconds
+
+    common = {"activation": "tanh", "tol": 0, "learning_rate_init": 0.01, "random_state": seed}
+    peer = min(
+        run(Peer([HIDDEN], solver=solver, alpha=alpha, max_iter=steps, n_iter_no_change=steps, **common))
+        for solver, alpha, steps in product(["lbfgs", "adam"], [1e-4, 1e-2], [200, 1000, 4000])
+    )
+    ours = [run(MLPRegressor(HIDDEN, starts=1, rounds=k, random_state=seed)) for k in (1, 2, 3, 4, 6, 8, 12)]
+    return peer, next((result for result in ours if result[0] <= peer[0]), (np.nan, np.nan)), ours[-1]
+
+
+def main():
+    print("problem   scikit-learn: error, seconds   Sondage as good: seconds, times faster   at its end")
+    ratios = []
+    for name, rows in CASES.items():
+        results = np.array([compare(FIRST[name], rows, seed) for seed in range(SEEDS)])
+        peer, caught_up, end = np.exp(np.nanmean(np.log(results), axis=0))
+        ratios.extend(faster := results[:, 0, 1] / results[:, 1, 1])
+        print(
+            f"{name:9} {peer[0]:19.4f} {peer[1]:8.3f} {caught_up[1]:26.4f} "
+            f"{np.exp(np.nanmean(np.log(faster))):13.1f}   {end[0]:.4f} in {end[1]:.3f} s"
+            f"   never as good: {np.isnan(faster).sum()} of {SEEDS}",
+            flush=True,
+        )
+    print(f"geometric mean {np.exp(np.nanmean(np.log(ratios))):.1f} times faster")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # scikit-learn reports each limit on its steps
+    with threadpool_limits(1):
+        main()
