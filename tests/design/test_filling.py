@@ -60,6 +60,11 @@ def test_a_first_design_shows_every_level_with_uncorrelated_columns():
         assert np.abs(np.corrcoef(x[:, :3].T) - np.eye(3)).max() < 0.5
 
 
+def test_a_first_design_shows_every_listed_number():
+    space = Space(box(2).factors | {"c": Categorical([1, 2, 5, 10, 50, 100])})
+    assert len(set(fill(situation(space), 7)[:, 2])) == 6
+
+
 def test_a_first_design_covers_the_box_better_than_sobol_points():
     probes = np.random.default_rng(0).random((4000, 2))
     sobol = [cdist(probes, qmc.Sobol(2, rng=seed).random(16)).min(axis=1).mean() for seed in range(9)]

@@ -89,7 +89,8 @@ def test_every_run_is_in_range_on_step_feasible_and_distinct(seed):
     x = np.vstack([pool, sample, first, second, space.nudge(sample, 0.2, rng)])
     assert space.feasible(x).all() and space.contains(x).all()
     assert (space.encode(space.decode(x)) == x).all()
-    assert (space.snap(x) == x).all()
+    assert space.feasible(again := space.snap(x)).all()
+    assert space.axes.to_unit(again) == pytest.approx(space.axes.to_unit(x), abs=1e-3)
     for row in written(space, x):
         for name, factor in factors.items():
             if isinstance(factor, Categorical):

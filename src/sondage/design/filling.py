@@ -12,7 +12,7 @@ from scipy.linalg.blas import dger
 from sondage.axes import Array, Axes
 from sondage.design.failures import choices, promising, region, taken, untried
 from sondage.design.situation import Situation
-from sondage.space import points
+from sondage.space import Categorical, points
 
 OPTIMISED = 200  # runs in all, beyond which an even sample serves as well
 POOL, REGION = 1024, 512
@@ -78,6 +78,7 @@ def _optimised(situation: Situation, earlier: Array, n: int) -> Array:
     scored = region(situation, REGION)
     # Coordinates span what the constraints leave, so that a small region is filled like a large one.
     axes = Axes(pool.min(axis=0), pool.max(axis=0), space.axes.log, space.axes.levels).covering(scored)
+    listed = [j for j, factor in enumerate(space.factors.values()) if isinstance(factor, Categorical)]
     design = pool[:0]
     for scale in (None, 0.3, 0.15, 0.07) if n > 1 else (None,):
         if scale:
@@ -88,11 +89,13 @@ def _optimised(situation: Situation, earlier: Array, n: int) -> Array:
             )
             near = space.nudge(np.resize(design, (POOL // 2, design.shape[1])), scale * reach, rng)
             pool = points.distinct(np.vstack([design, untried(situation, near), pool[-POOL // 4 :]]))
-        design = _exchange(axes, pool, scored, earlier, n, started=bool(scale))
+        design = _exchange(axes, listed, pool, scored, earlier, n, started=bool(scale))
     return design
 
 
-def _exchange(axes: Axes, pool: Array, scored: Array, earlier: Array, n: int, started: bool) -> Array:
+def _exchange(
+    axes: Axes, listed: list[int], pool: Array, scored: Array, earlier: Array, n: int, started: bool
+) -> Array:
     """One pass over the design's n places. If `started`, the design so far is the head of the pool."""
     picks = list(range(n)) if started else []
     runs = np.vstack([earlier, pool[picks]])
@@ -114,7 +117,9 @@ def _exchange(axes: Axes, pool: Array, scored: Array, earlier: Array, n: int, st
             among = np.delete(np.delete(among, at, 0), at, 1)
             del picks[place]
         gain = np.einsum("ij,ij->j", cross, cross) / np.maximum(variance, NUGGET)
-        novelty = _new_levels(axes, pool, runs)
+        novelty = np.zeros(len(pool))  # levels that no run has yet come first
+        for j in listed:
+            novelty += ~np.isin(pool[:, j], runs[:, j])
         novelty[picks] = -1
         best = int(np.where(novelty == novelty.max(), gain, -1.0).argmax())
         row, shared = _prior(axes, pool[[best]], both)[0], rows[:, m + best]
@@ -126,14 +131,6 @@ def _exchange(axes: Axes, pool: Array, scored: Array, earlier: Array, n: int, st
         rows, runs = np.insert(rows, at, row, 0), np.insert(runs, at, pool[best], 0)
         picks.insert(place, best)
     return pool[picks]
-
-
-def _new_levels(axes: Axes, pool: Array, runs: Array) -> Array:
-    """How many levels that no run has yet each point would bring."""
-    count = np.zeros(len(pool))
-    for j in np.flatnonzero(axes.levels):
-        count += np.bincount(runs[:, j].astype(int), minlength=axes.levels[j])[pool[:, j].astype(int)] == 0
-    return count
 
 
 def _prior(axes: Axes, a: Array, b: Array) -> Array:

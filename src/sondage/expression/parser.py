@@ -168,7 +168,7 @@ class _Parser:
             close = None if word in self.known else nearest(word, FUNCTIONS, cutoff=0.6)
             advice = f"did you mean {close}?" if close else "write * for a product"
             self.fail(f"{word} is not a function; {advice}", start)
-        args = []
+        args: list[Expression] = []
         while not args or self.token.kind == ",":
             self.take()
             args.append(self.sum())

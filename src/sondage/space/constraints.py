@@ -111,7 +111,10 @@ class Constraints:
             reach = np.where(log, at * decades, high - low) * free
             # Comparisons that a row has just reached stay active, or it would zigzag down a wedge.
             active = self.equal | (excess[keep] > -margin[keep])
-            slopes = slopes[keep] * active[:, :, None] * reach[:, None, :]
+            # Only those are solved for, since a row seldom meets more than a few.
+            first = np.argsort(~active, axis=1, kind="stable")[:, : active.sum(axis=1).max()]
+            miss, active = np.take_along_axis(miss, first, 1), np.take_along_axis(active, first, 1)
+            slopes = slopes[np.flatnonzero(keep)[:, None], first] * active[:, :, None] * reach[:, None, :]
             move = _least_move(slopes, miss)
             blocked = np.where(move < 0, at <= low, at >= high)
             if (again := blocked.any(axis=1)).any():
@@ -126,7 +129,7 @@ def _least_move(slopes: Array, miss: Array) -> Array:
     size = np.sqrt(np.einsum("nkd,nkd->nk", slopes, slopes))
     size[size == 0] = np.inf
     slopes, miss = slopes / size[:, :, None], np.clip(miss / size, -1e3, 1e3)
-    if miss.shape[1] > 1:
-        gram = slopes @ slopes.transpose(0, 2, 1) + 1e-10 * np.eye(miss.shape[1])
+    if (k := miss.shape[1]) > 1:
+        gram = slopes @ slopes.transpose(0, 2, 1) + 1e-10 * np.eye(k)
         miss = np.linalg.solve(gram, miss[:, :, None])[:, :, 0]
     return -np.einsum("nkd,nk->nd", slopes, miss)

@@ -92,7 +92,7 @@ class Region:
         for j in order:
             x[:, j], free[j] = self.scales[j].snap(x[:, j]), False
             if free.any() and (self.rules.equal.any() or self.counts[j] < np.inf):
-                x = self.rules.project(x, self.low, self.high, self.log, free, steps=8)
+                x = self.rules.project(x, self.low, self.high, self.log, free, steps=4)
         return x
 
     def _step_inside(self, x: Array) -> Array:
@@ -133,7 +133,7 @@ class Region:
 
     @cached_property
     def _walkers(self) -> Array:
-        near = self._project(self._trials[:TRIALS])
+        near = self._project(self._trials[: TRIALS // 4])
         start = np.vstack([near[self.rules.holds(near)], self.known])
         start = start[np.arange(TRIALS) % len(start)]
         return self._walk(start, 30 + 12 * len(self.names), np.random.default_rng(0))

@@ -83,7 +83,7 @@ class Stepped:
         return self.snap(_between(low, self.high + self.step / 2, u, self.log))
 
     def snap(self, x: Array, shift: ArrayLike = 0) -> Array:
-        index = np.clip(np.rint((x - self.low) / self.step) + shift, 0, self.count - 1.0)
+        index = np.clip(np.rint((x - self.low) / self.step) + np.asarray(shift, float), 0, self.count - 1.0)
         return np.clip(_round(self.low + index * self.step, self.places), self.low, self.high)
 
     def within(self, low: float, high: float) -> Scale:

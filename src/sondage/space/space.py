@@ -94,7 +94,7 @@ class Space:
         """Whether each row lies in the region. Blends written to two places count as on their equality."""
         low, high = self.axes.low, self.axes.high
         margin = 1e-6 * np.where(self.axes.log | (low == high), np.abs(x), high - low)
-        good = ((x >= low - margin) & (x <= high + margin)).all(axis=1)
+        good = np.asarray(((x >= low - margin) & (x <= high + margin)).all(axis=1))
         if self._region is None:
             return good
         leeway = LEEWAY * np.where(self.axes.log, np.minimum(2 * np.abs(x), high - low), high - low)
@@ -184,7 +184,8 @@ class Space:
         return np.full(len(x), -1) if self.candidates is None else points.locate(x, self._table)
 
     def _offered(self, x: Array) -> Mask:
-        return (self.axes.numeric | (x <= [f.scale.high for f in self.factors.values()])).all(axis=1)
+        last = [factor.scale.high for factor in self.factors.values()]
+        return np.asarray((self.axes.numeric | (x <= last)).all(axis=1))
 
 
 def _encode(name: str, factor: Factor, column: Any) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sondage.axes import Array, Mask
+from sondage.axes import Array, Axes, Mask
 from sondage.space.constraints import Constraints
 
 
@@ -12,9 +12,10 @@ def walk(
     """Move feasible points at random, so that they tend to an even spread (in the logarithm, where `log`).
 
     Every direction keeps the linear equalities. The gap between two other walkers suits a long, thin region;
-    a move of as few columns as possible suits a mixture of many parts. On a curved equality the walkers are
-    pulled back after each step, so their spread along it is only roughly even.
+    a move of as few columns as possible suits a mixture of many parts.
     """
+    if (rules.equal & ~rules.linear).any():
+        return _wander(x, rules, low, high, log, steps // 2, rng)
     x, n, span = x.copy(), len(x), high - low
     free = span > 0
     equalities = rules.matrix[rules.equal & rules.linear] * span
@@ -53,8 +54,22 @@ def walk(
         trial = x + length[:, None] * direction
         inside = ((trial >= low) & (trial <= high)).all(axis=1)
         trial[~inside] = x[~inside]
-        if (rules.equal & ~rules.linear).any():
-            trial = rules.project(trial, low, high, log, free, steps=6)
         take = rules.holds(trial) & (rng.random(n) < np.prod(x[:, log] / trial[:, log], axis=1))
+        x[take] = trial[take]
+    return x
+
+
+def _wander(
+    x: Array, rules: Constraints, low: Array, high: Array, log: Mask, steps: int, rng: np.random.Generator
+) -> Array:
+    """On a curved equality, step off it and be pulled back. The spread along it is only roughly even."""
+    axes, free = Axes(low, high, log, np.zeros(len(low), np.intp)), high > low
+    x = x.copy()
+    for _ in range(steps):
+        u = axes.to_unit(x)
+        reach = (u.std(axis=0) + 0.01) * free * 10 ** rng.uniform(-1.5, 0, (len(x), 1)) / np.sqrt(len(low))
+        trial = np.clip(axes.from_unit(u + reach * rng.normal(size=x.shape)), low, high)
+        trial = rules.project(trial, low, high, log, free, steps=6)
+        take = rules.holds(trial) & ~(free & ((trial == low) | (trial == high))).any(axis=1)
         x[take] = trial[take]
     return x
