@@ -11,21 +11,21 @@ from sondage.axes import Array
 from sondage.cli.terminal import GOOD, QUIET, next_step, show, working
 
 FACTORS = {
-    "temperature": Numeric(40, 160, step=1, unit="°C"),
+    "temperature": Numeric(20, 200, step=1, unit="°C"),
     "time": Numeric(2, 200, log=True, unit="min"),
     "catalyst": Numeric(0.5, 5, step=0.1, unit="mol%"),
 }
 NOISE = 0.2
 RESPONSES = {"yield": Response(unit="%", sd=NOISE, target=1.0, low=0, high=100)}
-FIRST, BATCH, BUDGET = 16, 8, 96
+FIRST, BATCH, BUDGET = 20, 10, 100
 BAR = 24  # characters for the largest error
 
 
 def true_yield(runs: pd.DataFrame) -> Array:
     """The share of B in A -> B -> C. Only the first step is catalysed; the second takes over when hot."""
-    heat = 1 / 373.15 - 1 / (runs["temperature"].to_numpy(float) + 273.15)
-    making = 0.04 * runs["catalyst"].to_numpy(float) * np.exp(7000 * heat)
-    losing = 0.004 * np.exp(13000 * heat)
+    heat = 1 / 393.15 - 1 / (runs["temperature"].to_numpy(float) + 273.15)
+    making = 0.04 * runs["catalyst"].to_numpy(float) * np.exp(11000 * heat)
+    losing = 0.006 * np.exp(15000 * heat)
     time = runs["time"].to_numpy(float)
     return 100 * making / (making - losing) * (np.exp(-losing * time) - np.exp(-making * time))
 

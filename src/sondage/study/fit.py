@@ -15,6 +15,7 @@ from sondage.models.repeats import pool_repeats
 from sondage.space.values import choice, hint
 from sondage.study import folder
 from sondage.study.definition import RESERVED
+from sondage.study.intake_rows import require_rows
 from sondage.study.ledger import log
 from sondage.study.response import MODELS
 from sondage.study.study import File, Study
@@ -53,6 +54,7 @@ def fit(
     responses, given, sd = _specs(response), _specs(factors or ()), dict(sd or {})
     wanted = [name for spec in (responses, given) for key, names in spec.items() for name in (key, *names)]
     columns = _Columns(read_table(table, sheet=sheet, decimal=decimal, wanted=wanted))
+    require_rows(columns.table)
     for name, headers in {**responses, **given}.items():
         if name in responses and name in given:
             raise SondageError(f"{name!r} cannot be both a response and a factor. Name it once.")

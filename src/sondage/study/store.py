@@ -146,7 +146,7 @@ class Store:
             rows = db.execute("SELECT number, record FROM runs ORDER BY number").fetchall()
             try:
                 runs = tuple(_unpack(*row) for row in rows)
-            except (ValueError, TypeError) as error:
+            except (ValueError, TypeError, AttributeError) as error:
                 raise sqlite3.DatabaseError("a run cannot be read") from error
             self._seen = Contents(identifier, stamp, tuple(Version(*row) for row in versions), runs)
         return self._seen

@@ -82,11 +82,9 @@ class Study:
         return self._ledger.folder
 
     def __repr__(self) -> str:
-        snapshot = self._ledger.read()
-        factors, responses = (
-            ", ".join(names) for names in (snapshot.definition.factors, snapshot.definition.responses)
-        )
-        return f"<Study of {responses} over {factors}: {counted(len(snapshot.runs), 'run')}, in {self.path or 'memory'}>"
+        now = self._ledger.read()
+        subject = f"{', '.join(now.definition.responses)} over {', '.join(now.definition.factors)}"
+        return f"<Study of {subject}: {counted(len(now.runs), 'run')}, in {self.path or 'memory'}>"
 
     @property
     def definition(self) -> Definition:
