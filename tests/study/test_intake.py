@@ -135,7 +135,14 @@ def test_an_amended_slip_does_not_come_back_with_its_table():
     text = LOOSE + "20,water,41,\n30,water,5,\n"
     before = after(text, [])
     runs = after("run,yield\n1,4.1\n", before, amend=True)
-    assert not take(text, runs, history=list(events(before[0], runs[0], "", "")))
+    history = list(events(before[0], runs[0], "", ""))
+    assert not take(text, runs, history=history)
+    with pytest.raises(SondageError, match="still says 41, which was amended to 4.1"):
+        take("run,yield\n1,41\n", runs, history=history)
+
+
+def test_a_continuous_factor_has_no_steps_to_be_between():
+    assert not take(f"x,y\n{1 / 3},1\n", [], Definition({"x": Numeric(0, 1)}, ["y"])).remarks
 
 
 def test_digits_lost_in_a_spreadsheet_are_no_change():

@@ -59,6 +59,8 @@ def workbook(*rows, formats=(), edit=None):
         CLEAN.upper(),
         "sep=:\n" + CLEAN.replace(",", ":"),
         "# " + CLEAN,
+        f"```csv\n{CLEAN}```\n",
+        CLEAN.replace("yield\n", "yield\n-,-\n"),
         "Trial 7, second day, line B\n\n" + CLEAN,
         "Operator,Ann\nyield,high\nDate,2024-05-01\n" + CLEAN,
         CLEAN + ",\n\nTotal,86.5\n",

@@ -43,7 +43,7 @@ def intake(
     as_used: bool = False,
     new: bool = False,
     skip_known: bool = False,
-    history: Iterable[Event] = (),
+    history: Sequence[Event] = (),
 ) -> Change:
     """What recording the table would do. A table is taken whole, or refused with a SondageError.
 
@@ -59,7 +59,7 @@ def intake(
         )
     found = _checked_columns(definition, table)
     rows = read_rows(definition, table, found)
-    work = _Intake(definition, table, found, {run.number: run for run in runs}, amend, as_used)
+    work = _Intake(definition, table, found, {run.number: run for run in runs}, history, amend, as_used)
     numbered = work.numbered(rows)
     for i, row in numbered.items():
         work.complete(i, row)
@@ -107,6 +107,7 @@ class _Intake:
     table: Table
     found: Mapping[str, Column]
     runs: Mapping[int, Run]
+    history: Sequence[Event]
     amend: bool
     as_used: bool
     changed: dict[int, Run] = field(default_factory=dict)  # by position in the table
@@ -159,13 +160,7 @@ class _Intake:
             held = {**run.settings, **outcomes(run), **{f"{name}_sd": s for name, s in run.sd.items()}}
             for name, value in {**settings, **results, **{f"{name}_sd": s for name, s in sd.items()}}.items():
                 if name in held:
-                    raise self.table.error(
-                        i,
-                        self.found[name],
-                        f"run {run.number} is recorded with {show(held[name])}, but this says {show(value)}. "
-                        "To correct it, add --amend; the old value stays in the history. If it was measured "
-                        "again, clear the run number to make the row a new run.",
-                    )
+                    raise self.table.error(i, self.found[name], self._conflict(run, name, held[name], value))
         after = replace(
             with_outcomes(run, results),
             settings={**run.settings, **settings},
@@ -177,6 +172,20 @@ class _Intake:
             self.remarks.append(f"Run {run.number} is not excluded: only `sondage exclude` does that.")
         if after != run:
             self.changed[i] = after
+
+    def _conflict(self, run: Run, name: str, held: Value, value: Value) -> str:
+        if any(
+            (event.run, event.what) == (run.number, name) and same(value, event.old) for event in self.history
+        ):
+            return (
+                f"this still says {show(value)}, which was amended to {show(held)} for run {run.number}. "
+                "Correct or clear the cell. Adding --amend would undo the correction."
+            )
+        return (
+            f"run {run.number} is recorded with {show(held)}, but this says {show(value)}. To correct it, "
+            "add --amend; the old value stays in the history. If it was measured again, clear the run number "
+            "to make the row a new run."
+        )
 
     def filled_out(self, i: int, row: Run) -> Run:
         """A new run needs every setting, but for those that are held fixed."""

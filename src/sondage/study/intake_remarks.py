@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from sondage.axes import Mask
+from sondage.space import Categorical
 from sondage.study.definition import Definition
 from sondage.study.intake_known import outcomes
 from sondage.study.runs import Run
@@ -36,7 +37,7 @@ def _unusual_values(definition: Definition, table: Table, changed: Mapping[int, 
             span = f"{show(float(factor.low))} to {show(float(factor.high))}"
             yield f"'{name}' is outside its range of {span}, and is used as it is: {places(values, outside)}."
         between = ~outside & (np.abs(factor.scale.snap(values) - values) > slack)
-        if between.any():
+        if (factor.step or isinstance(factor, Categorical)) and between.any():
             yield f"'{name}' is between its steps, and is used as it is: {places(values, between)}."
     for name, response in definition.responses.items():
         values = np.array([run.results.get(name, np.nan) for run in changed.values()], float)

@@ -130,7 +130,7 @@ def _is_data(row: Row, header: Row) -> bool:
     if row.count("") == len(row) or row == header:
         return False
     first = row[0]
-    comment = isinstance(first, str) and first.startswith("#") and row.count("") == len(row) - 1
+    comment = isinstance(first, str) and first.startswith(("#", "```")) and row.count("") == len(row) - 1
     return not (comment and len(header) > 1 and not ERROR.fullmatch(show(first)))
 
 
@@ -142,6 +142,9 @@ def _is_units(row: Row, below: Sequence[Row], levels: Collection[str]) -> bool:
     """Units have no number or level among them, and one looks like a unit above a column not of text."""
     if any(is_number(cell) or cell in levels for cell in row if standard(show(cell))):
         return False
+
+    if set(row) <= {"", "-"} and "-" not in levels:
+        return bool(below)
 
     def is_text(j: int) -> bool:
         cells = [other[j] for other in below if j < len(other) and other[j] != ""]

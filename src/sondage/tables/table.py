@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -200,9 +201,13 @@ def _fitting_levels(cell: Cell, levels: Sequence[str]) -> list[str]:
     return (
         [level for level in levels if level == text]
         or [level for level in levels if tidy(level).replace("−", "-") == plain]
-        or [level for level in levels if tidy(level).casefold() == plain.casefold()]
+        or [level for level in levels if _caseless(level) == _caseless(plain)]
         or [level for level in levels if math.isclose(_worth(level), _worth(cell), rel_tol=1e-14)]
     )
+
+
+def _caseless(text: str) -> str:
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 
 def _worth(cell: Cell) -> float:
