@@ -172,7 +172,8 @@ def work(study):
 def test_processes_and_threads_share_a_study_without_losing_or_repeating_a_run(tmp_path):
     responses = {"y": Response(sd=0, model="a * k")}
     study = Study({"k": Numeric(1, 48, step=1)}, responses, strategy="random", path=tmp_path)
-    script = f"{WORK}\nimport sys, scipy.stats, sondage\ns = sondage.Study.open(sys.argv[1])\nprint(flush=True)\nwork(s)"
+    script = f"import sys, scipy.stats\nfrom sondage import Study\n{WORK}\n"
+    script += "print(flush=True)\nwork(Study.open(sys.argv[1]))"
     exec(WORK, scope := {})
     with subprocess.Popen([sys.executable, "-c", script, tmp_path], stdout=subprocess.PIPE) as other:
         other.stdout.readline()

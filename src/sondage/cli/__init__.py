@@ -6,7 +6,7 @@ when they run, so that `sondage --help` is quick.
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
@@ -15,7 +15,7 @@ import sondage
 from sondage.cli import corrections, loop, start
 from sondage.errors import SondageError
 
-COMMANDS = [
+COMMANDS: list[Callable[..., None]] = [
     start.demo,
     start.init,
     start.fit,
@@ -70,7 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     try:
         app(arguments, prog_name="sondage")
-    except SondageError as error:
+    except (SondageError, OSError) as error:
         from sondage.cli import terminal
 
         terminal.complain(str(error))

@@ -84,7 +84,7 @@ def history(
         return
     with opened(folder) as study:
         frame = study.history(run_numbers(runs) if runs else None)
-    terminal.deliver(frame, study, out, digits=10)
+    terminal.deliver(frame, study, out)
 
 
 def _report(change: "Change", verb: str, why_not: str) -> None:

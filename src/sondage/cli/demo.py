@@ -16,7 +16,7 @@ FACTORS = {
     "catalyst": Numeric(0.5, 5, step=0.1, unit="mol%"),
 }
 NOISE = 0.2
-RESPONSES = {"yield": Response(unit="%", sd=NOISE, target=1.0, low=0, high=100)}
+RESPONSES = {"yield": Response(unit="%", sd=NOISE, target=0.5, low=0, high=100)}
 FIRST, BATCH, BUDGET = 20, 10, 100
 BAR = 24  # characters for the largest error
 
@@ -57,7 +57,7 @@ def run_demo(folder: Path | None) -> None:
         # Sondage starts with a space-filling design itself, so the first errors are one and the same.
         rival = true_error_after(size, Study(FACTORS, RESPONSES, strategy="space-filling")) if first else ours
         first, status = first or ours, study.status()
-        bar, estimate = "#" * round(BAR * min(ours / first, 1)), status.responses["yield"].rmse
+        bar, estimate = "█" * round(BAR * min(ours / first, 1)), status.responses["yield"].rmse
         show(f"{size:>4}  {rival:>13.2f}  {ours:>7.2f}  {bar:{BAR}}  {estimate:>12.2f}  {status.verdict}")
         if status.verdict == "stop":
             break
@@ -66,7 +66,7 @@ def run_demo(folder: Path | None) -> None:
     show(f"The study is in {folder}.", QUIET)
     if not (settings := folder / "settings.csv").exists():
         study.write(test.head(8), settings)
-    next_step("See where it stands", "status", folder)
-    next_step("See its runs       ", "runs", folder)
-    next_step("Use its model      ", "predict", folder, settings)
-    next_step("Start your own     ", "init", "my-study")
+    next_step("Where it stands", "status", folder)
+    next_step("Its runs", "runs", folder)
+    next_step("Its predictions", "predict", folder, settings)
+    next_step("A study of your own", "init", "my-study")

@@ -109,7 +109,7 @@ def predict(
         frame = study.predict(
             source(table), measurement=measurement, settings=True, sheet=sheet, decimal=decimal
         )
-    terminal.deliver(frame, study, out, digits=5)
+    terminal.deliver(frame, study, out)
     if outside := int(frame["extrapolated"].sum()):
         terminal.say(
             f"Outside the study's region, so extrapolated: {outside:,} of {len(frame):,}.", terminal.DOUBT
@@ -128,7 +128,7 @@ def runs(
 
     with opened(folder) as study:
         frame = study.table(details=details)
-    terminal.deliver(frame, study, out, digits=10)
+    terminal.deliver(frame, study, out)
 
 
 def sheet(folder: Folder = HERE, out: Out = None) -> None:

@@ -73,13 +73,17 @@ def working() -> Iterator[None]:
         log.setLevel(level)
 
 
-def deliver(frame: "pd.DataFrame", study: "Study", out: Path | None, digits: int | None = None) -> None:
+def deliver(frame: "pd.DataFrame", study: "Study", out: Path | None) -> None:
     """A table goes to a file, or to standard output: readable on a terminal, plain CSV in a pipe."""
     if out is not None:
         study.write(frame, out)
         say(f"Wrote {len(frame):,} row{'s' * (len(frame) != 1)} to {out}.")
     elif _out.is_terminal:
-        show_frame(frame, study, digits)
+        from sondage.cli.columns import readable
+
+        show_table(readable(frame.head(ROWS), study.definition))
+        if len(frame) > ROWS:
+            say(f"{len(frame) - ROWS:,} more rows are not shown. For them all, use --out or a pipe.", QUIET)
     else:
         from sondage.tables import csv_text
 
@@ -87,54 +91,31 @@ def deliver(frame: "pd.DataFrame", study: "Study", out: Path | None, digits: int
         sys.stdout.buffer.write(csv_text(frame).encode())
 
 
-def show_frame(frame: "pd.DataFrame", study: "Study", digits: int | None = None) -> None:
-    """With `digits`, predictions are rounded to that many, and other numbers to 7. A run sheet shows all."""
-    from sondage.tables.cells import show as exact
-    from sondage.tables.read import frame_cells
-
-    definition, shown = study.definition, frame.head(ROWS)
-    units = {name: quantity.unit for name, quantity in {**definition.factors, **definition.responses}.items()}
-    predicted = [] if "run" in frame.columns else frame.columns.difference(list(definition.factors))
-    columns = []
-    for name, values in shown.items():
-        cells = frame_cells(values)
-        if values.dtype.kind == "b" and name not in definition.factors:
-            cells = ["yes" if value else "" for value in values]
-        elif digits:
-            form = f"#.{2 if str(name).endswith('_sd') else digits}g" if name in predicted else ".7g"
-            cells = [_rounded(cell, form) if isinstance(cell, float) else cell for cell in cells]
-        columns.append([exact(cell) for cell in cells])
-    headers = [f"{name} ({units[name]})" if units.get(name) else str(name) for name in shown.columns]
-    show_table(headers, list(zip(*columns, strict=True)))
-    if len(frame) > ROWS:
-        say(f"{len(frame) - ROWS:,} more rows are not shown. For them all, use --out FILE or a pipe.", QUIET)
+def show_table(columns: Sequence[tuple[str, Sequence[str]]]) -> None:
+    """Columns of (header, cells). Nothing is cut short: those that do not fit follow below, by the first."""
+    first, *others = (_aligned(*column) for column in columns)
+    blocks = [[first]]
+    for column in others:
+        width = sum(each[0].cell_len + 2 for each in blocks[-1]) + column[0].cell_len
+        if _out.is_terminal and width > _out.width and len(blocks[-1]) > 1:
+            blocks.append([first])
+        blocks[-1].append(column)
+    tables = (Text("\n").join(map(_joined, zip(*block, strict=True))) for block in blocks)
+    _out.print(Text("\n\n").join(tables), soft_wrap=True)
 
 
-def show_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Aligned columns, numbers to the right. A number is never cut short to fit the window."""
-    columns = [
-        [_text(" ".join(cell.splitlines())) for cell in (header, *_on_the_point(cells))]
-        for header, *cells in zip(headers, *rows, strict=True)
-    ]
-    for header, *cells in columns:
-        filled = [cell.plain for cell in cells if cell.plain.strip() not in ("", "failed")]
-        right = all(re.fullmatch(r"-?\d[\d.,e+-]*( .*|%)?", cell) for cell in filled)
-        width = max(cell.cell_len for cell in (header, *cells))
-        header.stylize("bold")
-        for cell in (header, *cells):
-            cell.stylize(_WORDS.get(cell.plain, ""))
-            cell.align("right" if right else "left", width)
-    rule = [Text(("-" if _out.options.ascii_only else "─") * column[0].cell_len, QUIET) for column in columns]
-    header_row, *body = zip(*columns, strict=True)
-    _out.print(Text("\n").join(_joined(row) for row in (header_row, rule, *body)), soft_wrap=True)
+def _aligned(header: str, cells: Sequence[str]) -> list[Text]:
+    """A header, its rule and its cells, all of one width, with numbers to the right."""
+    right = all(re.fullmatch(r"-?\d[\d.,e+-]*( .*|%)?|failed|", cell) for cell in cells)
+    title = _text(header, "bold")
+    body = [_text(" ".join(cell.splitlines()), _WORDS.get(cell, "")) for cell in _on_the_point(cells)]
+    width = max(text.cell_len for text in (title, *body))
+    for text in (title, *body):
+        text.align("right" if right else "left", width)
+    return [title, _text(("-" if _out.options.ascii_only else "─") * width, QUIET), *body]
 
 
 _WORDS = {"failed": "red", "planned": "cyan", "running": "cyan", "cancelled": QUIET}
-
-
-def _rounded(number: float, form: str) -> str:
-    text = format(number, form).removesuffix(".")
-    return f"{float(text):.0f}" if "e+0" in text else text
 
 
 def _on_the_point(cells: Sequence[str]) -> list[str]:

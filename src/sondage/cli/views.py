@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from sondage import Status, Study
-from sondage.cli.terminal import DOUBT, GOOD, QUIET, next_step, show, show_frame, show_table
+from sondage.cli.columns import readable
+from sondage.cli.terminal import DOUBT, GOOD, QUIET, next_step, show, show_table
 
 
 def print_json(status: Status) -> None:
@@ -40,8 +41,8 @@ def show_fit(study: Study, status: Status) -> None:
         values = (
             _ticks(factor.low, factor.high, factor.log) if factor.numeric else getattr(factor, "levels", ())
         )
-        show("The fitted curve, with its 95% interval:", QUIET)
-        show_frame(study.predict({name: values}, settings=True).drop(columns="extrapolated"), study, 4)
+        show("The fitted curve:", QUIET)
+        show_table(readable(study.predict({name: values}, settings=True), study.definition))
     if status.verdict == "too-few" or any(each.untested for each in status.responses.values()):
         show(status.summary, DOUBT)
     _doubts(study, status)
@@ -86,16 +87,18 @@ def _figures(status: Status, verdicts: bool = True) -> None:
             }
         )
     headers = [header for header in table[0] if any(row[header] for row in table)]
-    show_table(headers, [[row[header] for header in headers] for row in table])
+    show_table([(header, [row[header] for row in table]) for header in headers])
     show()
 
 
 def _doubts(study: Study, status: Status) -> None:
+    if status.remarks:
+        show()
     for remark in status.remarks:
         show(remark, DOUBT)
     if doubtful := {number for each in status.responses.values() for number in each.outliers}:
         runs, definition = study.runs, study.definition
         show()
         shown = runs.loc[runs["run"].isin(doubtful), ["run", *definition.factors, *definition.responses]]
-        show_frame(shown.head(10), study, 6)
+        show_table(readable(shown.head(10), definition, digits=6))
         show()

@@ -37,7 +37,9 @@ def runs_frame(definition: Definition, runs: Sequence[Run], words: bool, details
     columns |= {name: sheet.pop(name) for name in (*definition.factors, *definition.responses)}
     for name in () if words else definition.responses:
         columns[name] = columns[name].mask(columns[name] == FAILED).astype(float)
-    optional = {f"{name}_sd": [run.sd.get(name) for run in runs] for name in list(columns)[2:]}
+    optional: dict[str, list[Any]] = {
+        f"{name}_sd": [run.sd.get(name) for run in runs] for name in list(columns)[2:]
+    }
     optional |= {"excluded": [run.excluded for run in runs]}
     optional |= {name: [None if cell == "" else cell for cell in cells] for name, cells in sheet.items()}
     if details:
@@ -58,7 +60,9 @@ def runs_frame(definition: Definition, runs: Sequence[Run], words: bool, details
 
 
 def history_frame(events: Iterable[Event]) -> pd.DataFrame:
-    return pd.DataFrame(list(events), columns=list(Event._fields), dtype=object).astype({"run": "int64"})
+    return pd.DataFrame(list(events), columns=["when", *Event._fields[1:]], dtype=object).astype(
+        {"run": "int64"}
+    )
 
 
 def prediction_frame(predictions: Mapping[str, Prediction | None], inside: Mask) -> pd.DataFrame:

@@ -185,9 +185,9 @@ def _stamped(change: Change, snapshot: Snapshot, now: str) -> Change:
             )
         return (run.finished or now) if run.state in ("done", "failed") else ""
 
-    stamp = {"batch": last.batch + 1, "created": now, "version": snapshot.version}
+    batch, version = last.batch + 1, snapshot.version
     added = [
-        Run(**vars(run) | stamp | {"number": number, "finished": finished(run)})
+        replace(run, number=number, batch=batch, created=now, finished=finished(run), version=version)
         for number, run in enumerate(change.added, last.number + 1)
     ]
     updated = [replace(run, finished=finished(run)) for run in change.updated]

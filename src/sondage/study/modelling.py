@@ -4,7 +4,7 @@ import hashlib
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -18,10 +18,11 @@ from sondage.models import storage
 from sondage.models.contract import BLOCK, Data, InputNoise, Model, Prediction
 from sondage.space.factors import Quantity
 from sondage.study.definition import Definition, Response
-from sondage.study.ledger import Snapshot, log
+from sondage.study.ledger import Scope, Snapshot, log
 from sondage.study.runs import Run, counted
 from sondage.study.store import Store
 
+REGION = 128  # points that tell a fit where its model will be used
 STAND_IN = 0.05  # the tolerance of a response that has no target, as a share of its spread
 
 
@@ -30,9 +31,13 @@ class Evidence:
     """All that the model of one response depends on."""
 
     name: str
-    definition: Definition
+    scope: Scope
     runs: Sequence[Run]  # one for each row of the data
     data: Data
+
+    @property
+    def definition(self) -> Definition:
+        return self.scope.definition
 
     @property
     def response(self) -> Response:
@@ -49,7 +54,9 @@ class Evidence:
             *vars(data.axes).values(),
             *(vars(noise).values() if noise else ()),
         )
-        return digest(list(self.definition.factors), choices, *arrays)
+        return digest(
+            self.definition.factors, self.definition.constraints, self.scope.candidates, choices, *arrays
+        )
 
 
 def gather(snapshot: Snapshot, name: str) -> Evidence:
@@ -72,7 +79,7 @@ def gather(snapshot: Snapshot, name: str) -> Evidence:
     data = Data(
         x, y, snapshot.scope.box.axes.covering(x), declared(name, definition.responses[name], y), noise
     )
-    return Evidence(name, definition, runs, data)
+    return Evidence(name, snapshot.scope, runs, data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,9 +180,10 @@ class Models:
 
         response, definition = evidence.response, evidence.definition
         log.info("Fitting %s to %s", evidence.name, counted(len(evidence.runs), "run"))
+        region = evidence.scope.space.sample(REGION, np.random.default_rng(definition.seed))
         try:
             model = fit_model(
-                evidence.data,
+                replace(evidence.data, region=region),
                 response.model,
                 names=list(definition.factors),
                 start=response.start,

@@ -43,7 +43,7 @@ def add(ledger: Ledger, models: Models, table: Table, note: str) -> Change:
     def choose(snapshot: Snapshot) -> Change:
         x = read_settings(snapshot.definition, table)
         runs = planned_runs(snapshot, models.available(snapshot), x, "user")
-        outside = [table.rows[i] for i in np.flatnonzero(~snapshot.definition.space().contains(x))]
+        outside = [table.rows[int(i)] for i in np.flatnonzero(~snapshot.definition.space().contains(x))]
         remarks = [f"Planned, though outside the study's region: row {listing(outside)}."] * bool(outside)
         return Change(tuple(replace(run, note=note) for run in runs), remarks=(*table.remarks, *remarks))
 
@@ -81,8 +81,8 @@ def planned_runs(snapshot: Snapshot, fitted: Mapping[str, Fitted], x: Array, sou
     if not len(x):
         return ()
     factors, first = snapshot.definition.factors, len(snapshot.runs) + 1
-    columns = {
-        name: list(map(float if factors[name].numeric else str, values))
+    columns: dict[str, list[Value]] = {
+        name: [float(value) if factors[name].numeric else str(value) for value in values]
         for name, values in snapshot.scope.box.decode(x).items()
     }
     states = "done", "planned", "running"

@@ -143,7 +143,7 @@ def _remarks(responses: Mapping[str, ResponseStatus], spoken_for: str | None) ->
             fate = "The formula is still fitted to" if each.formula else "The model resists"
             them = "them" if len(each.outliers) > 1 else "it"
             yield (
-                f"The {name} of {numbered(each.outliers)} is at odds with the other runs. {fate} {them}. "
+                f"In {numbered(each.outliers)}, {name} is at odds with the other runs. {fate} {them}. "
                 f"Check for a slip, then amend, exclude or repeat {them}."
             )
     said = next(iter(responses[spoken_for].untested), None) if spoken_for else None

@@ -82,6 +82,7 @@ class Store:
         self._lock = threading.RLock()
         self._open: sqlite3.Connection | None = None
         self._seen = Contents()
+        self._parsed: dict[tuple[int, str], Run] = {}  # so that only the runs that changed are parsed again
 
     def __del__(self) -> None:
         if self._memory:
@@ -143,11 +144,12 @@ class Store:
         identifier, stamp = db.execute("SELECT identifier, stamp FROM study").fetchone()
         if stamp != self._seen.stamp:
             versions = db.execute("SELECT text, outline, time FROM definitions ORDER BY version").fetchall()
-            rows = db.execute("SELECT number, record FROM runs ORDER BY number").fetchall()
+            rows, known = db.execute("SELECT number, record FROM runs ORDER BY number"), self._parsed
             try:
-                runs = tuple(_unpack(*row) for row in rows)
+                self._parsed = {row: known.get(row) or _unpack(*row) for row in rows}
             except (ValueError, TypeError, AttributeError) as error:
                 raise sqlite3.DatabaseError("a run cannot be read") from error
+            runs = tuple(self._parsed.values())
             self._seen = Contents(identifier, stamp, tuple(Version(*row) for row in versions), runs)
         return self._seen
 

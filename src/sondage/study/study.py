@@ -266,7 +266,7 @@ class Study:
         )
 
     def history(self, runs: Numbers | None = None) -> pd.DataFrame:
-        """Every change to these runs, or to all, oldest first: time, run, what, old, new, reason."""
+        """Every change to these runs, or to all, oldest first: when, run, what, old, new, reason."""
         events = self._ledger.store.history()
         if runs is not None:
             wanted = {run.number for run in corrections.find(self._ledger.read(), runs)}
