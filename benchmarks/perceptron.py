@@ -34,9 +34,10 @@ def compare(problem, rows, seed):
         predicted = regressor.predict((problem.test_points - 0.5) * 12**0.5)
         return problem.score(y.mean() + y.std() * predicted), seconds
 
-    common = {"activation": "tanh", "tol": 0, "learning_rate_init": 0.01, "random_state": seed}
+    common = {"hidden_layer_sizes": [HIDDEN], "activation": "tanh", "random_state": seed}
+    common |= {"tol": 0, "learning_rate_init": 0.01}
     peer = min(
-        run(Peer([HIDDEN], solver=solver, alpha=alpha, max_iter=steps, n_iter_no_change=steps, **common))
+        run(Peer(solver=solver, alpha=alpha, max_iter=steps, n_iter_no_change=steps, **common))
         for solver, alpha, steps in product(["lbfgs", "adam"], [1e-4, 1e-2], [200, 1000, 4000])
     )
     ours = [run(MLPRegressor(HIDDEN, starts=1, rounds=k, random_state=seed)) for k in (1, 2, 3, 4, 6, 8, 12)]

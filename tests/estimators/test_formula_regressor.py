@@ -67,6 +67,23 @@ def test_a_fit_that_runs_away_is_not_called_good():
         FormulaRegressor("a * x / (b + x)", start={"a": 10, "b": 5}).fit(x, x[:, 0] ** 1.2)
 
 
+def test_starting_values_that_lead_nowhere_are_not_the_result():
+    x = np.linspace(500, 4500, 20)
+    decay = FormulaRegressor("a * exp(-b * x)", start={"a": 1, "b": 1}).fit(x[:, None], 3 * np.exp(-x / 1000))
+    assert_allclose(values(decay), [3, 0.001])
+    assert "led nowhere" in str(decay.summary_)
+
+
+@pytest.mark.parametrize("error", ["reading", "setting"])
+@pytest.mark.parametrize("first", [-0.04, 0.04])
+def test_a_noisy_input_may_lie_where_the_slope_is_infinite(error, first):
+    x = np.linspace(0, 4, 30)
+    y = np.append(first, 2 * np.sqrt(x[1:]) + 0.05 * np.sin(np.arange(29.0) ** 2))
+    power = FormulaRegressor("a * x^b", x_sd=0.05, x_error=error).fit(x[:, None], y)
+    assert_allclose(values(power), [2, 0.5], atol=0.03)
+    assert power.summary_.converged
+
+
 def test_number_types_do_not_change_the_fit():
     x, y = np.arange(1, 9)[:, None], np.array([20, 33, 43, 50, 56, 60, 64, 67])
     fits = [

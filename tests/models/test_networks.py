@@ -113,6 +113,7 @@ def test_joint_criterion_minimises_over_weights_and_true_inputs_together():
 def test_every_model_meets_every_criterion_and_survives_storage(kind, criterion):
     model = fit(kind, wave(80, 0.05, 0.04), criterion=criterion)
     assert np.sqrt(np.mean((model.mean(GRID) - TRUTH) ** 2)) < 0.06
+    assert 0.005 < np.sqrt(model.variance(GRID).mean()) < 0.06
     assert_allclose(model.covariance(GRID, GRID).diagonal(), model.variance(GRID), rtol=1e-8)
     assert_allclose(model.slope(GRID), differences(model.mean, GRID), atol=1e-4)
     again = storage.load(storage.dump(model))

@@ -183,15 +183,23 @@ class Distances:
         return out
 
     def _probe(self, w: Array, z: Array, y: Array, noise: InputNoise) -> tuple[Array, Array]:
-        value, slope = value_and_slope(self.network, w, z)
-        return y - value, np.where(noise.sd > 0, slope, 0.0)
+        value, slope = value_and_slope(self.network, w, z, noise)
+        return y - value, slope
 
 
-def value_and_slope(network: Network, w: Array, x: Array) -> tuple[Array, Array]:
-    """A network that shares work between the two offers a method of this name."""
+def value_and_slope(network: Network, w: Array, x: Array, noise: InputNoise) -> tuple[Array, Array]:
+    """The value, and its slope in the noisy inputs. A network may offer both by a method of this name."""
     if hasattr(network, "value_and_slope"):
-        return network.value_and_slope(w, x)
-    return network.value(w, x), network.input_jacobian(w, x)
+        value, slope = network.value_and_slope(w, x)
+    else:
+        value, slope = network.value(w, x), network.input_jacobian(w, x)
+    slope = np.where(noise.sd > 0, slope, 0.0)
+    if not np.isfinite(slope).all():  # at the edge of a formula's domain, as for √x at 0, a chord stands in
+        for k in np.flatnonzero(~np.isfinite(slope).all(axis=0)):
+            step = noise.sd * (np.arange(x.shape[1]) == k)
+            up, down = ((network.value(w, x + s * step) - value) / (s * step[:, k]) for s in (0.01, -0.01))
+            slope[:, k] = np.where(np.isfinite(slope[:, k]), slope[:, k], np.where(np.isfinite(up), up, down))
+    return value, slope
 
 
 def _merit(miss: Array, variance: Array, penalty: Array) -> Array:

@@ -14,7 +14,7 @@ from sondage.errors import SondageError, nearest
 from sondage.expression import parse
 from sondage.expression.formula import parameters
 from sondage.models.contract import Z95, Criterion, Data
-from sondage.models.criteria import Rows, fitter, joint
+from sondage.models.criteria import Distances, Rows, fitter, joint
 from sondage.models.formula_network import Formula, Rotated
 from sondage.models.formula_start import find_start
 from sondage.models.formula_summary import Parameter, Summary, listed
@@ -72,9 +72,7 @@ def fit_formula(
     typical = float(np.mean(rows.y_variance[~unknown])) if not unknown.all() else 0.0
     scatter = (typical or float(data.y.var()) or 1.0) if unknown.any() else 0.0
     first = Rows(data.x, data.y, rows.y_variance + scatter * unknown)
-    w = find_start(formula, first, start, np.random.default_rng(seed))
-    _check_defined(formula, w, data.x, start)
-    estimate = _descend(formula, w, first, "least-squares")
+    estimate, remarks = _first_fit(formula, first, start, np.random.default_rng(seed))
     if noise or (unknown.any() and not plain):
         estimate, scatter = _with_noise(formula, estimate.weights, rows, unknown, scatter, criterion)
 
@@ -92,7 +90,7 @@ def fit_formula(
     left_out = leave_out(data.y, fit, known, fit.variance - scatter * unknown)
     root = root * math.sqrt(ratio)
     tangled = _tangled(formula, lost, fit)
-    remarks = _doubts(estimate.ending, tangled) + [_scaling(unknown, plain, scaled, too_large, ratio)]
+    remarks += _doubts(estimate.ending, tangled) + [_scaling(unknown, plain, scaled, too_large, ratio)]
     summary = Summary(
         formula=str(formula.expression),
         criterion=criterion,
@@ -121,6 +119,22 @@ def fit_formula(
     )
 
 
+def _first_fit(
+    formula: Formula, rows: Rows, start: Mapping[str, float], rng: np.random.Generator
+) -> tuple[_Estimate, list[str]]:
+    """Least squares from the user's starting values or, if those lead nowhere, from better ones."""
+    w = find_start(formula, rows, start, rng)
+    _check_defined(formula, w, rows.x, start)
+    estimate = _descend(formula, w, rows, "least-squares")
+    if not start or (estimate.ending == "converged" and estimate.root.shape[1] == len(w)):
+        return estimate, []
+    other, problem = find_start(formula, rows, {}, rng), Distances(formula, rows)
+    if not np.linalg.norm(problem(other)[0]) < 0.999 * np.linalg.norm(problem(estimate.weights)[0]):
+        return estimate, []
+    remark = "The starting values led nowhere, so others were found."
+    return _descend(formula, other, rows, "least-squares"), [remark]
+
+
 def _descend(formula: Formula, w: Array, rows: Rows, criterion: Criterion, steps: int = 400) -> _Estimate:
     """Fit the parameters themselves, then their independent combinations, which lose no digits."""
     if criterion != "marginal":
@@ -131,6 +145,8 @@ def _descend(formula: Formula, w: Array, rows: Rows, criterion: Criterion, steps
         return _Estimate(w, basis, rows.x, "converged")
     if criterion == "marginal":
         fit = fitter(criterion)(rotated, zeros, zeros, rows)
+        at_end = fitter(criterion)(rotated, fit.weights, zeros, rows, steps=0)
+        fit = replace(fit, covariance=at_end.covariance)
     else:
         fit = joint(rotated, zeros, zeros, rows, steps=steps // 2, tolerance=1e-12 if rows.x_noise else 1e-15)
     if not np.isfinite(fit.covariance).all():

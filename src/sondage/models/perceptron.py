@@ -115,7 +115,7 @@ def choose_hidden(data: Data, seed: int = 0, activation: str = "tanh") -> int:
             best, least = index, error
         elif index >= best + 2:
             break
-    return SIZES[best]
+    return SIZES[best] if len(data.y) < 2 * n else max(SIZES[best], 12)  # the other rows support more
 
 
 def _start(network: Perceptron, task: Task, turn: int, rng: np.random.Generator) -> State:

@@ -122,6 +122,8 @@ def _train(task: Task, recipe: Recipe, rng: np.random.Generator) -> State:
     elif task.criterion == "marginal" and not isinstance(recipe.width, Real):
         state = search.reconsider(state)
         return state if part is task else refine(state, task, rounds=2)
+    elif part is not task:
+        state = search.settled(search.judge(search.enlarged(state)))
     if part is not task:
         state = settle(state, task, rounds=4, linear=recipe.learning == "hybrid")
     return refine(state, task)
@@ -230,15 +232,18 @@ class _Search:
             states.append(settle(start, self.task, rounds=6))
         return max(states, key=_evidence)
 
-    def reconsider(self, state: State) -> State:
-        """Choose the width again under the marginal criterion, with centres to spare."""
+    def enlarged(self, state: State) -> RadialNetwork:
+        """The same widths on twice the centres, for what more rows or a better criterion can recover."""
         network = _bumps(state.network)
-        if not self.recipe.centres:
-            centres = k_means(
-                self.x * network.stretch, int(np.clip(2 * len(network.widths), 24, 160)), self.rng
-            )
-            nearest = squared_distances(centres, network.centres).argmin(axis=1)
-            network = replace(network, centres=centres, widths=network.widths[nearest])
+        if self.recipe.centres or len(network.widths) >= 160:
+            return network
+        centres = k_means(self.x * network.stretch, int(np.clip(2 * len(network.widths), 24, 160)), self.rng)
+        nearest = squared_distances(centres, network.centres).argmin(axis=1)
+        return replace(network, centres=centres, widths=network.widths[nearest])
+
+    def reconsider(self, state: State) -> State:
+        """Choose the width again, under the marginal criterion."""
+        network = self.enlarged(state)
         trials = (self.judge(replace(network, widths=network.widths * k)) for k in (1.25, 1, 0.8, 0.64, 0.5))
         return _climb((refine(self.settled(trial), self.task) for trial in trials), patience=1)
 

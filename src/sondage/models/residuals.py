@@ -37,8 +37,7 @@ def linearise(network: Network, w: Array, rows: Rows, inputs: Array | None = Non
     elif inputs is None:
         mean, passed_on = moments(network, w, rows)
     else:
-        value, slope = value_and_slope(network, w, at)
-        slope = np.where(rows.x_noise.sd > 0, slope, 0.0)
+        value, slope = value_and_slope(network, w, at, rows.x_noise)
         mean = value + (slope * (rows.x - at)).sum(axis=1)
         passed_on = (slope * spread(rows.x_noise, slope)).sum(axis=1)
     variance = rows.floored() + passed_on

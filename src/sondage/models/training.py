@@ -131,6 +131,9 @@ def refine(state: State, task: Task, *, rounds: int = 3, steps: int = 30) -> Sta
     for left in reversed(range(rounds)):
         rows = task.with_scatter(state.scatter)
         fit = fitter(task.criterion)(network, state.weights, state.precision, rows, steps=steps)
+        if not left and task.criterion == "marginal" and not getattr(network, "linear", False):
+            # The covariance must belong to these very weights: its loosest directions turn as they move.
+            fit = fitter("marginal")(network, fit.weights, state.precision, rows, steps=0)
         if not np.isfinite(fit.objective):
             break
         root = square_root(fit.covariance)
