@@ -201,7 +201,10 @@ class _Columns:
                 int(v) if v % 1 == 0 and abs(v) < 1e15 else v for v in np.nanpercentile(values, [0, 100])
             )
             return {"low": low, "high": high, "unit": self.unit(name)}
-        levels = {text.casefold(): text for text in reversed(self.table.texts(column)) if text}
+        texts = dict.fromkeys(filter(None, self.table.texts(column)))
+        levels = {text.casefold(): text for text in reversed(texts)}
+        for text in texts.keys() - set(levels.values()):
+            log.warning(f"In '{column.header}', '{text}' was taken as '{levels[text.casefold()]}'.")
         if not levels:
             raise SondageError(f"{self.table.name}: the column '{column.header}' is empty. Leave it out.")
         return {"levels": sorted(levels.values())}
