@@ -37,6 +37,7 @@ class Data:
     axes: Axes
     y_sd: Array  # (n,); the declared noise. NaN means undeclared and 0 means exact
     x_noise: InputNoise | None = None
+    region: Array | None = None  # about 128 points that the model should suit; None means points like the runs
 
     def take(self, rows: Indices | Mask) -> Self:
         noise = self.x_noise and replace(self.x_noise, sd=self.x_noise.sd[rows])

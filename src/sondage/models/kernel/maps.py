@@ -9,7 +9,7 @@ Values are plain arithmetic on NumPy arrays, with no branch on v, so that export
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Protocol
 
 import numpy as np
@@ -51,6 +51,10 @@ def normal(
     return prior
 
 
+def _within(v: Array, limit: float) -> Array:
+    return np.minimum(np.maximum(v, -limit), limit)
+
+
 class Map(Protocol):
     def prior(self, layout: Layout) -> Array: ...
 
@@ -59,20 +63,24 @@ class Map(Protocol):
 
 @dataclass(frozen=True)
 class Bend:
-    """Stretches one end of each input and squeezes the other: (exp(e v) - cosh e) / sinh e."""
+    """Stretches one end of each input, as log(1 + v tanh e), so that a power law becomes a straight line.
 
-    sd: float = 1.0
+    It leaves -1 and 1 in place, and goes straight on beyond them.
+    """
 
     def prior(self, layout: Layout) -> Array:
-        return normal(layout.numeric, 0, self.sd, start=0.01)
+        return normal(layout.numeric, 0, 0.7, start=0.01, bounds=(-3.5, 3.5))
 
     def __call__(self, theta: Array, v: Array, layout: Layout) -> tuple[Array, Pullback]:
         e = np.where(np.abs(theta) < 1e-4, 1e-4, theta)  # the limit at 0 is v itself
-        sinh, cosh, grown = np.sinh(e), np.cosh(e), np.exp(v * e)
-        out = (grown - cosh) / sinh
+        tanh, inside = np.tanh(e), _within(v, 1)
+        inner = 1 + inside * tanh
+        beyond = (v - inside) / inner
+        out = (np.log(inner * np.cosh(e)) + beyond * tanh) / e
 
         def pullback(g: Array) -> tuple[Array, Array]:
-            return (g * (v * grown - sinh - out * cosh)).sum(axis=0) / sinh, g * grown * (e / sinh)
+            in_e = (inside + beyond) * (1 - tanh * tanh) / inner + tanh - out
+            return np.einsum("ij,ij->j", g, in_e) / e, g * (tanh / e) / inner
 
         return out, pullback
 
@@ -86,10 +94,8 @@ _STEP_ENDS = np.tanh((np.array([[-1.0], [1.0]]) - _STEPS) / _STEP_WIDTH)
 class Warp:
     """Any smooth rising curve on each input: a weighted sum of soft steps that leaves -1 and 1 in place."""
 
-    sd: float = 0.7
-
     def prior(self, layout: Layout) -> Array:
-        return normal(layout.numeric * len(_STEPS), 0, self.sd)
+        return normal(layout.numeric * len(_STEPS), 0, 0.7)
 
     def __call__(self, theta: Array, v: Array, layout: Layout) -> tuple[Array, Pullback]:
         rise = _STEP_ENDS[1] - _STEP_ENDS[0]
@@ -132,10 +138,8 @@ class Lengths:
 class Mix:
     """Shears the numeric inputs by a matrix with a unit diagonal, for responses that run obliquely."""
 
-    sd: float = 0.4
-
     def prior(self, layout: Layout) -> Array:
-        return normal(layout.numeric * (layout.numeric - 1), 0, self.sd)
+        return normal(layout.numeric * (layout.numeric - 1), 0, 0.4)
 
     def __call__(self, theta: Array, v: Array, layout: Layout) -> tuple[Array, Pullback]:
         free = ~np.eye(layout.numeric, dtype=bool)
@@ -148,13 +152,11 @@ class Mix:
 class Hidden:
     """A few perceptron units, c tanh(w·v + b), which can line up with a front."""
 
-    gentle: bool = False
-    units: int = 2
     sd: float = 2.0
+    units: int = 2
 
     def prior(self, layout: Layout) -> Array:
-        scatter = (2 / layout.factors) ** 0.5 if self.gentle else 1.0
-        w = normal(len(layout.owner) * self.units, 0, self.sd, scatter=scatter)
+        w = normal(len(layout.owner) * self.units, 0, self.sd, scatter=(2 / layout.factors) ** 0.5)
         return np.vstack([w, normal(self.units, 0, 1.5), normal(self.units, 0, 1, start=0.5)])
 
     def __call__(self, theta: Array, v: Array, layout: Layout) -> tuple[Array, Pullback]:
@@ -170,21 +172,79 @@ class Hidden:
 
 
 @dataclass(frozen=True)
-class Amplitude:
-    """A gain on the response's variations, exp(a·v + b·(v² - 1/3)), for features that die away."""
+class Directions:
+    """A few weighted sums of the inputs. After a bend, these are a physicist's dimensionless groups."""
 
-    sd: float = 0.7
+    count: int
 
     def prior(self, layout: Layout) -> Array:
-        return normal(2 * layout.numeric, 0, self.sd)
+        return normal(len(layout.owner) * self.count, 0, 0.5, scatter=0.2)
 
     def __call__(self, theta: Array, v: Array, layout: Layout) -> tuple[Array, Pullback]:
-        a, b = theta.reshape(2, -1)
-        square = v * v - 1 / 3
-        gain = np.exp(v @ a + square @ b)
+        w = theta.reshape(-1, self.count)
+        return v @ w, lambda g: ((v.T @ g).ravel(), g @ w.T)
+
+
+@cache
+def _chebyshev(degree: int) -> tuple[Array, Array]:
+    """The coefficients of 1, x, x²... (rows) in T₁, T₂... (columns), and in their derivatives."""
+    table = np.zeros((degree + 1, degree))
+    for k in range(1, degree + 1):
+        table[: k + 1, k - 1] = np.polynomial.chebyshev.cheb2poly([0] * k + [1])
+    return table, np.vstack([table[1:] * np.arange(1, degree + 1)[:, None], np.zeros(degree)])
+
+
+@dataclass(frozen=True)
+class Series:
+    """Each factor's effect alone: Chebyshev polynomials that shrink by a learned ratio, or one effect a level."""
+
+    degree: int = 8
+    ratio: float = -0.7  # the prior mean of its logarithm
+
+    def prior(self, layout: Layout) -> Array:
+        variances = normal(layout.factors, -3, 2.5, bounds=(-14, 7))
+        return np.vstack([variances, normal(layout.numeric, self.ratio, 0.6, bounds=(-6, 0.5))])
+
+    def __call__(self, theta: Array, v: Array, layout: Layout) -> tuple[Array, Pullback]:
+        p, order = layout.numeric, np.arange(self.degree)
+        sd = np.exp(theta[: layout.factors] / 2)[layout.owner]
+        size = sd[:p, None] * np.exp(theta[layout.factors :, None] * order)
+        x, (values, slopes) = _within(0.9 * v[:, :p].ravel(), 1), _chebyshev(self.degree)
+        powers = np.ones((self.degree + 1, len(x)), x.dtype)
+        for k in order:
+            powers[k + 1] = powers[k] * x
+        curves, levels = (powers.T @ values).reshape(len(v), size.size) * size.ravel(), v[:, p:] * sd[p:]
+        out = np.concatenate([curves, levels], axis=1)
 
         def pullback(g: Array) -> tuple[Array, Array]:
-            g = g * gain
-            return np.concatenate([g @ v, g @ square]), g[:, None] * (a + 2 * b * v)
+            in_log = np.einsum("ij,ij->j", g, out)
+            in_curves = in_log[: size.size].reshape(size.shape)
+            in_sd = np.bincount(layout.owner, np.concatenate([in_curves.sum(axis=1), in_log[size.size :]]))
+            pull = (g[:, : size.size] * size.ravel()).reshape(-1, self.degree)
+            in_x = np.einsum("ij,ij->i", pull, powers.T @ slopes) * 0.9 * (np.abs(x) < 1)
+            in_v = np.concatenate([in_x.reshape(len(v), p), g[:, size.size :] * sd[p:]], axis=1)
+            return np.concatenate([in_sd / 2, in_curves @ order]), in_v
+
+        return out, pullback
+
+
+@dataclass(frozen=True)
+class Amplitude:
+    """A gain, exp(a·v + b·(v² - 1/3)), for features that grow or die away. Unless `peaked`, b is 0."""
+
+    sd: float = 0.7
+    peaked: bool = True
+
+    def prior(self, layout: Layout) -> Array:
+        return normal((1 + self.peaked) * layout.numeric, 0, self.sd)
+
+    def __call__(self, theta: Array, v: Array, layout: Layout) -> tuple[Array, Pullback]:
+        p, near = layout.numeric, _within(v, 1.5)  # a gain would overflow far outside the region
+        parts = np.concatenate([near, near * near - 1 / 3], axis=1) if self.peaked else near
+        gain = np.exp(parts @ theta)
+
+        def pullback(g: Array) -> tuple[Array, Array]:
+            g, slope = g * gain, theta[:p] + 2 * theta[p:] * near if self.peaked else theta
+            return g @ parts, g[:, None] * slope * (near == v)
 
         return gain, pullback

@@ -29,13 +29,17 @@ class Member:
     scale: Scale
     weights: Array
     root: Array
-    scatter: float  # the variance of a measurement beyond the declared noise, on the member's scale
+    scatter: float  # the variance of a measurement beyond the declared noise, on the member's scale...
+    even_scatter: float = 0.0  # ...plus this, in the user's units
 
     def mean(self, x: Array) -> Array:
         return self.scale.back(self.network.value(self.weights, x))
 
     def slope(self, x: Array) -> Array:
         return self.scale.stretch(self.mean(x))[:, None] * self.network.input_jacobian(self.weights, x)
+
+    def scatter_at(self, mean: Array) -> Array:
+        return self.scatter * self.scale.stretch(mean) ** 2 + self.even_scatter
 
     def view(self, x: Array) -> View:
         code = self.network.encode(x)

@@ -10,6 +10,12 @@ def gaussian(r2: Array) -> tuple[Array, Array, float]:
     return value, value, -0.5
 
 
+def cauchy(r2: Array) -> tuple[Array, Array, float]:
+    """As smooth as the Gaussian, but a blend of many lengths."""
+    value = 2 / (2 + r2)
+    return value, value * value, -0.5
+
+
 def matern52(r2: Array) -> tuple[Array, Array, float]:
     root = np.sqrt(5 * r2)
     decay = np.exp(-root)
@@ -23,7 +29,7 @@ def matern32(r2: Array) -> tuple[Array, Array, float]:
     return (1 + root) * decay, decay, -1.5
 
 
-SHAPES = {"gaussian": gaussian, "matern52": matern52, "matern32": matern32}
+SHAPES = {"gaussian": gaussian, "cauchy": cauchy, "matern52": matern52, "matern32": matern32}
 
 
 def squared_distances(a: Array, b: Array) -> Array:

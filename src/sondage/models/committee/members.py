@@ -1,0 +1,47 @@
+"""Who stands for the committee. Trying a new idea takes one map and one line here."""
+
+from sondage.models.kernel.maps import Amplitude, Bend, Directions, Hidden, Lengths, Mix, Series, Warp
+from sondage.models.kernel.scales import Kind
+from sondage.models.kernel.terms import Gain, Linear, Mapped, Radial, Sum, Term
+
+
+def bent(*terms: Term) -> Term:
+    return Mapped(Bend(), Sum(terms) if terms[1:] else terms[0])
+
+
+def minor(shape: str, lengths: Lengths) -> Term:
+    """A term that starts small, and may vanish."""
+    return Radial(shape, (lengths,), variance=(-2, 3), bounds=(-14, 7))
+
+
+USUAL, SHORT, MIDDLING, LONG = Lengths(), Lengths(-1, 1.2, -1.5), Lengths(0, 1.5, 0), Lengths(1, 1.5, 0)
+TILT = Amplitude(peaked=False)
+
+SMOOTH = Radial("gaussian")
+ROUGH = Radial("matern32", (Lengths(0, 1, -0.7),), variance=(0.5, 2))
+FRONT = Radial("cauchy", (USUAL, Hidden()))
+PATCH = Gain(Amplitude(1.0), minor("matern52", SHORT))  # detail in one part of the region
+TREND = Linear(MIDDLING)
+ADDITIVE = Linear(Series())
+
+MEMBERS: tuple[tuple[Kind, Term], ...] = (
+    # Nearly additive effects
+    ("plain", Sum((ROUGH, ADDITIVE))),
+    ("plain", Sum((SMOOTH, Linear(Series(14, -0.5))))),
+    ("plain", bent(Radial("cauchy", (USUAL, Directions(1))), ADDITIVE)),
+    ("bounded", bent(SMOOTH, ADDITIVE)),
+    # Responses that depend on a few combinations of the factors
+    ("plain", bent(Radial("gaussian", (USUAL, Directions(2))))),
+    ("bounded", bent(Mapped(Mix(), Radial("cauchy")))),
+    # Fronts, peaks and plateaus
+    ("plain", Gain(TILT, bent(FRONT))),
+    ("plain", Gain(TILT, Mapped(Warp(), Radial("matern52", (USUAL, Hidden()))))),
+    ("plain", Gain(Amplitude(), bent(Radial("gaussian", (USUAL, Hidden())), minor("matern32", SHORT)))),
+    ("plain", Sum((Gain(Amplitude(1.5), SMOOTH), Gain(Amplitude(1.5), minor("gaussian", SHORT))))),
+    ("shifted", bent(FRONT, PATCH)),
+    # Products of powers, with corrections
+    ("log", bent(Radial("matern52", (LONG, Directions(3))), TREND)),
+    ("log", bent(Radial("cauchy", (LONG, Hidden(1.2))), TREND)),
+    ("log", bent(SMOOTH, minor("gaussian", MIDDLING))),
+    ("log", bent(FRONT, PATCH)),
+)

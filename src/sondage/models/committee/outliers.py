@@ -1,0 +1,123 @@
+"""Fitting a committee that resists gross outliers.
+
+Suspects are the runs that a model predicts far worse than the others. They are set aside only if the evidence
+says that blunders explain them better than any member does, so a peak that its neighbours bear out stays.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sondage.axes import Array, Mask
+from sondage.models.committee.model import Committee
+from sondage.models.contract import Data, LeftOut
+from sondage.models.kernel.member import Member
+
+FEWEST = 8  # runs, below which nothing can be called an outlier
+MOST = 0.2  # of the runs may be set aside
+BLUNDERS = 0.02  # the prior chance that a run is one
+FAR = 4.5  # robust standard deviations make a suspect...
+GROSS = 0.15  # ...if they also come to this share of the response's spread
+ROUNDS = 3
+SCOUT_ROWS = 128
+
+
+def fit_committee(data: Data, seed: int = 0) -> Committee:
+    from sondage.models.committee.race import race
+
+    # Stopping early amplifies rounding, so the rows go in an order that does not depend on how they came.
+    order = np.lexsort([data.y_sd, data.y, *data.x.T])[np.random.default_rng(seed).permutation(len(data.y))]
+    axes = data.axes.covering(data.x)
+    data = replace(data.take(order), axes=axes)
+    with np.errstate(all="ignore"):  # a trial step may overflow, and is then refused
+        aside = np.zeros(len(order), bool)
+        committee, cost = race(data, seed)
+        if len(order) >= FEWEST and np.ptp(data.y) and (data.y_sd != 0).any():
+            tried, suspects = [aside], _scout(data, seed)
+            for _ in range(ROUNDS):
+                if any((suspects == earlier).all() for earlier in tried):
+                    suspects = _suspects(committee.members[0], data, aside)
+                if any((suspects == earlier).all() for earlier in tried):
+                    break
+                tried.append(suspects)
+                rival, rest = race(data.take(~suspects), seed)
+                if (total := rest + _blunder_cost(data.y, suspects)) < cost:
+                    committee, cost, aside = rival, total, suspects
+                else:  # some of them may be innocent, or others may be hiding
+                    suspects = _suspects(rival.members[0], data, suspects)
+    mean, variance = np.empty((2, len(order)))
+    mean[order[~aside]], variance[order[~aside]] = committee.left_out.mean, committee.left_out.variance
+    if aside.any():
+        x = data.x[aside]
+        noise = committee.scatter(x) + np.nan_to_num(data.y_sd[aside]) ** 2
+        mean[order[aside]], variance[order[aside]] = committee.mean(x), committee.variance(x) + noise
+    return replace(committee, left_out=LeftOut(mean, variance, np.sort(order[aside])))
+
+
+def _scout(data: Data, seed: int) -> Mask:
+    """The suspects of one plain member, which cannot bend itself round an outlier as the others can."""
+    from sondage.models.committee.members import ROUGH
+    from sondage.models.kernel.learner import Learner
+
+    aside = np.zeros(len(data.y), bool)
+    for _ in range(ROUNDS + 1):
+        rest = data.take(~aside)
+        scout = Learner(ROUGH, "plain", rest, np.random.default_rng(seed), SCOUT_ROWS, noise=-2)
+        scout.descent.advance(12)
+        before, aside = aside, _suspects(scout.learned().member, data, aside, gross=1.0)
+        if (before == aside).all():
+            break
+    return aside
+
+
+def _suspects(member: Member, data: Data, aside: Mask, gross: float = GROSS) -> Mask:
+    """The rows that a member fitted without those `aside` finds far off, on its own scale.
+
+    An outlier also spoils its neighbours' predictions, so the worst goes first and the rest are judged again.
+    """
+    scale, n = member.scale, len(data.y)
+    z, stretch = scale.forward(data.y), scale.stretch(data.y)
+    noise = (np.nan_to_num(data.y_sd) ** 2 + member.even_scatter) / stretch**2 + member.scatter
+    exact = len(member.weights) == n - aside.sum()  # every other row is a centre
+    miss, variance = np.empty((2, n))
+    for rows in np.array_split(others := np.flatnonzero(aside | (not exact)), len(others) // 1024 + 1):
+        view = member.view(data.x[rows])
+        miss[rows] = np.nan_to_num(z[rows] - scale.forward(view.mean), nan=np.inf)
+        variance[rows] = view.variance / view.stretch**2 + np.nan_to_num(np.abs(noise[rows]))
+    if exact:
+        inside, precision, weights = np.flatnonzero(~aside), member.root.T @ member.root, member.weights
+    found, free = np.zeros(n, bool), data.y_sd != 0
+    while found.sum() < MOST * n:
+        if exact:
+            live = ~found[inside]
+            variance[inside[live]] = 1 / precision.diagonal()[live]
+            miss[inside[live]] = weights[live] * variance[inside[live]]
+        score = np.abs(miss) / np.sqrt(variance)
+        usual = 1.4826 * np.median(score[~aside & ~found])
+        score[found | ~free | (np.abs(miss) < gross)] = 0
+        if not score.max() > FAR * max(usual, 0.3):
+            break
+        for row in [score.argmax()] if exact else np.argsort(-score)[: int(MOST * n - found.sum()) + 1]:
+            if score[row] > FAR * max(usual, 0.3):
+                free[row] = found[row] = not _confirmed(
+                    data, row, abs(data.y[row] - scale.back(z[row] - miss[row]))
+                )
+        if exact and found[row := score.argmax()] and not aside[row]:
+            column = precision[:, at := np.searchsorted(inside, row)]
+            weights = weights - column * (weights[at] / column[at])
+            precision = precision - np.outer(column, column / column[at])
+    return found
+
+
+def _confirmed(data: Data, row: int, miss: float) -> bool:
+    """Whether a replicate agrees with this row, far better than the model does."""
+    twins = np.flatnonzero(np.abs(data.y - data.y[row]) <= np.nan_to_num(miss, nan=data.y.std()) / 4)
+    return int((data.x[twins] == data.x[row]).all(axis=1).sum()) > 1
+
+
+def _blunder_cost(y: Array, aside: Mask) -> float:
+    """Minus the log density of the values set aside, as rare draws from a wide Cauchy distribution."""
+    width = 3 * (y[~aside].std() or y.std())
+    return float(
+        -np.log(BLUNDERS / (np.pi * width) / (1 + ((y[aside] - y[~aside].mean()) / width) ** 2)).sum()
+    )
