@@ -84,6 +84,7 @@ def test_by_default_the_factors_are_the_columns_that_could_be_settings(tmp_path)
         ({"model": "a + b * x", "start": {"c": 1}}, "start names 'c'"),
         ({"criterion": "best"}, "criterion"),
         ({"table": LINE[:1], "model": "a + b * x"}, "cannot be fitted"),
+        ({"table": LINE.assign(y=None)}, "no number in the column 'y'"),
         ({"table": LINE[:0]}, "no rows"),
         ({"table": LINE.assign(x=[1, 2, "three", 4, 5])}, "row 2, column 'x'"),
     ],

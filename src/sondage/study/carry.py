@@ -10,14 +10,18 @@ from dataclasses import replace
 from typing import Any
 
 from sondage.errors import SondageError
+from sondage.study.definition import Definition
 from sondage.study.edits import Edits
 from sondage.study.runs import Cell, Run, Value, numbered
 
 _FIELDS = ("settings", "planned", "results", "failed", "sd", "forecast")
+_MEANING = ("unit", "was", "from_unit", "earlier_value", "renamed", "known", "log")
 
 
 def check_edit(edits: Edits, runs: Sequence[Run]) -> list[str]:
     """Refuse a new definition that leaves stored values in doubt. Returns remarks."""
+    if _unchanged_since(edits) < len(edits.versions) - 1:
+        return []
     ended = [run for run in runs if run.finished]
     pending = [run for run in runs if not run.finished and run.waiting != "cancelled"]
     remarks = edits.check(_measured(edits, ended))
@@ -31,11 +35,33 @@ def check_edit(edits: Edits, runs: Sequence[Run]) -> list[str]:
     return remarks
 
 
-def carried(edits: Edits, earlier_values: dict[str, Value], stored: Run) -> Run:
-    """The run under today's definition. A cancelled run may lack the values that no longer make sense."""
-    now = len(edits.versions) - 1
-    if stored.version == now:
-        return stored
+def carried(edits: Edits, runs: Sequence[Run]) -> tuple[Run, ...]:
+    """The runs under today's definition. A cancelled run may lack the values that no longer make sense."""
+    now, since, earlier_values = len(edits.versions) - 1, _unchanged_since(edits), edits.earlier_values
+
+    def today(run: Run) -> Run:
+        if run.version == now:
+            return run
+        plain = run.version >= since and not run.later
+        return replace(run if plain else _translated(edits, earlier_values, run), version=now, later=())
+
+    return tuple(map(today, runs))
+
+
+def _unchanged_since(edits: Edits) -> int:
+    """The first version whose values still mean the same. Most edits only move a range or a target."""
+
+    def meaning(version: Definition) -> list[Any]:
+        return [
+            {name: [getattr(quantity, key, None) for key in _MEANING] for name, quantity in section.items()}
+            for section in (version.factors, version.responses)
+        ]
+
+    today = meaning(edits.current)
+    return max((at + 1 for at, version in enumerate(edits.versions) if meaning(version) != today), default=0)
+
+
+def _translated(edits: Edits, earlier_values: dict[str, Value], stored: Run) -> Run:
     cells = _standing(edits, stored)
     fields: dict[str, Any] = {field: {} for field in _FIELDS}
     for (field, new), (version, _, name, value) in cells.items():
@@ -50,7 +76,7 @@ def carried(edits: Edits, earlier_values: dict[str, Value], stored: Run) -> Run:
             fields[field][new] = value
     unset = {name: value for name, value in earlier_values.items() if ("settings", name) not in cells}
     fields |= {"settings": unset | fields["settings"], "failed": frozenset(fields["failed"])}
-    return replace(stored, **fields, version=now, later=())
+    return replace(stored, **fields)
 
 
 def rewritten(stored: Run, before: Run, after: Run) -> Run:

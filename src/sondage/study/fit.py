@@ -59,6 +59,11 @@ def fit(
         if name in responses and name in given:
             raise SondageError(f"{name!r} cannot be both a response and a factor. Name it once.")
         columns.take(name, headers)
+    for name in responses:
+        if np.isnan(columns.table.results(columns.chosen[name])[0]).all():
+            raise SondageError(
+                f"{columns.table.name} has no number in the column '{name}'. Is it the right one?"
+            )
     noise = {name: columns.noise(name, value) for name, value in sd.items()}
     names = list(given) or columns.likely_factors(model)
     if model not in MODELS:
@@ -185,7 +190,7 @@ class _Columns:
 
     def _could_be_set(self, column: Column) -> bool:
         """Empty columns, and texts that mostly occur once, such as dates and sample names, are no factors."""
-        texts = [text for text in self.table.texts(column) if text]
+        texts = [text.casefold() for text in self.table.texts(column) if text]
         return bool(texts) and (self.table.is_numeric(column) or 2 * len(set(texts)) <= len(texts))
 
     def unit(self, name: str) -> str | None:

@@ -149,10 +149,9 @@ class Ledger:
         edits = Edits([*map(Definition.from_json, outlines if edited else outlines[:-1]), scope.definition])
         try:
             remarks = tuple(check_edit(edits, contents.runs)) if edited else None
-            earlier = edits.earlier_values
+            runs = carried(edits, contents.runs)
         except SondageError as error:
             raise SondageError(f"{(self.folder or Path()) / DEFINITION}: {error}") from None
-        runs = tuple(carried(edits, earlier, run) for run in contents.runs)
         latest = Snapshot(scope, runs, contents.identifier, contents.stamp, len(edits.versions) - 1, remarks)
         self._latest = latest
         return latest

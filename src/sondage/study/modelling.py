@@ -12,6 +12,7 @@ import numpy as np
 
 import sondage
 from sondage.axes import Array
+from sondage.design.options import Options
 from sondage.design.situation import Goal, Situation
 from sondage.errors import SondageError
 from sondage.models import storage
@@ -205,6 +206,7 @@ def situation(snapshot: Snapshot, goals: Sequence[Goal], rng: np.random.Generato
         failed=snapshot.settings("failed"),
         exact=all(response.sd_at(1.0) == 0 for response in snapshot.definition.responses.values()),
         rng=rng,
+        options=Options(**snapshot.definition.options),
     )
 
 

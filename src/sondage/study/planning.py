@@ -2,23 +2,29 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from sondage import limits
 from sondage.axes import Array
 from sondage.design import strategy
+from sondage.design.situation import Guess, Situation
 from sondage.errors import SondageError
+from sondage.expression.formula import parameters
+from sondage.models.formula_network import Formula
 from sondage.space import points
 from sondage.space.values import is_number
+from sondage.study.definition import Response
 from sondage.study.intake import read_settings
 from sondage.study.ledger import Ledger, Snapshot, log
-from sondage.study.modelling import Fitted, Models, situation
+from sondage.study.modelling import Fitted, Models, gather, situation
 from sondage.study.runs import Change, Run, Value, counted
 from sondage.tables import Table
 from sondage.tables.table import listing
 
 BATCH = 5  # runs planned at once, after the first design, when no number is asked for
+MAXIMA = 20  # the same for "qbc", where it is only a ceiling
 
 
 def suggest(ledger: Ledger, models: Models, n: int | None) -> Change:
@@ -30,9 +36,11 @@ def suggest(ledger: Ledger, models: Models, n: int | None) -> Change:
         fitted = models.available(snapshot)
         log.info("Choosing %s", counted(wanted, "run"))
         rng = np.random.default_rng([snapshot.definition.seed, len(snapshot.runs)])
-        x = strategy(name)(situation(snapshot, [each.goal for each in fitted.values()], rng), wanted)
+        now = situation(snapshot, [each.goal for each in fitted.values()], rng)
+        guesses, remarks = _guesses(snapshot, fitted) if name == "d-optimal" else ((), ())
+        x = strategy(name)(replace(now, guesses=guesses), wanted)
         runs = planned_runs(snapshot, fitted, x[rng.permutation(len(x))], name)
-        return Change(runs, remarks=_shortfall(snapshot, len(x), wanted))
+        return Change(runs, remarks=remarks + _shortfall(name, now, len(x), wanted, asked=n is not None))
 
     return _enter(ledger, choose)
 
@@ -51,8 +59,39 @@ def add(ledger: Ledger, models: Models, table: Table, note: str) -> Change:
 
 
 def usual_batch(snapshot: Snapshot) -> int:
-    varied = sum(factor.scale.count > 1 for factor in snapshot.definition.factors.values())
-    return max(BATCH, 2 * varied + 6 - len(snapshot.usable("done", "planned", "running")))
+    definition = snapshot.definition
+    first = 2 * sum(factor.scale.count > 1 for factor in definition.factors.values()) + 6
+    if definition.strategy == "qbc" and len(snapshot.usable("done")) >= first:
+        return MAXIMA
+    if definition.strategy == "d-optimal":  # enough to fit every formula, and its noise
+        formulas = filter(None, (each.formula(definition.factors) for each in definition.responses.values()))
+        first = max([first, *(len(parameters(formula, definition.factors)) + 1 for formula in formulas)])
+    return max(BATCH, first - len(snapshot.usable("done", "planned", "running")))
+
+
+def _guesses(snapshot: Snapshot, fitted: Mapping[str, Fitted]) -> tuple[tuple[Guess, ...], tuple[str, ...]]:
+    """The formulas that have no fit yet, at their starting values; and remarks on those that lack some."""
+    factors, guesses, remarks = tuple(snapshot.definition.factors), [], []
+    for name, response in snapshot.definition.responses.items():
+        if name in fitted or (expression := response.formula(factors)) is None:
+            continue
+        formula, start = Formula(expression, factors, parameters(expression, factors)), response.start or {}
+        free = [parameter for parameter in formula.parameters if parameter not in start]
+        # A parameter that enters linearly only scales a column of the Jacobian, so any value will do.
+        if needed := [one for one in free if one in expression.derivative(one).names]:
+            remarks.append(
+                f"These runs are not D-optimal for {name}, whose formula is not linear in {listing(needed)}. "
+                f"Give rough values, as in start = {{ {needed[0]} = 2 }}, or measure these runs first."
+            )
+        else:
+            weights = np.array([start.get(parameter, 1.0) for parameter in formula.parameters], float)
+            noise = partial(_declared_noise, response, formula, weights)
+            guesses.append(Guess(formula, weights, 0 * weights, gather(snapshot, name).data.x, noise))
+    return tuple(guesses), tuple(remarks)
+
+
+def _declared_noise(response: Response, formula: Formula, weights: Array, x: Array) -> Array:
+    return response.sd_at(formula.value(weights, x)) ** 2 if response.sd else np.ones(len(x))
 
 
 def _enter(ledger: Ledger, choose: Callable[[Snapshot], Change]) -> Change:
@@ -119,12 +158,25 @@ def _labels(snapshot: Snapshot, x: Array) -> Iterator[dict[str, Value]]:
         yield label
 
 
-def _shortfall(snapshot: Snapshot, found: int, wanted: int) -> tuple[str, ...]:
+def _shortfall(name: str, now: Situation, found: int, wanted: int, asked: bool) -> tuple[str, ...]:
     if found >= wanted:
         return ()
-    if snapshot.definition.strategy == "qbc" and snapshot.scope.space.finite is None:
-        return (f"The committee's disagreement calls for {counted(found, 'run')}, not {wanted}.",)
+    if name == "qbc" and _has_untried(now, found):
+        if found:
+            return (f"The committee's disagreement calls for {counted(found, 'run')}, not {wanted}.",) * asked
+        if len(now.pending):
+            return ("The committee asks for nothing beyond the pending runs. Record their results first.",)
+        return (
+            "The committee's disagreement has settled, so it asks for no more runs. "
+            "To go on, set options = { stop = false } or choose another strategy.",
+        )
     cause = "every other setting is measured, pending or likely to fail, and a replicate would add nothing"
     if found:
         return (f"Only {found} of the {wanted} runs were planned: {cause}.",)
     return (f"There is nothing left to measure: {cause.replace(' other', '')}.",)
+
+
+def _has_untried(now: Situation, planned: int) -> bool:
+    from sondage.design.failures import untried
+
+    return now.space.finite is None or len(untried(now, now.space.finite)) > planned

@@ -45,9 +45,10 @@ class Study:
         seed: int = 0,
         candidates: Source | None = None,
         path: File | None = None,
+        options: Mapping[str, Any] | None = None,
     ) -> None:
         copy = None if candidates is None else folder.CANDIDATES
-        definition = Definition(factors, responses, constraints, strategy, seed, copy)
+        definition = Definition(factors, responses, constraints, strategy, seed, copy, options=options)
         stock = None
         if candidates is not None:
             settings, labels = read_candidates(definition, candidates)
