@@ -4,7 +4,7 @@
 
 `marginal_inputs` gives p(z | x) and `marginal_nodes` the integral. The nodes are laid for the current weights
 and held while quasi-Newton steps, which start from the Fisher information, move those; then they are laid
-again, until the weights stay put. A network that sets `linear = True` has its features evaluated once a round.
+again, until the weights stay put. A network with `linear = True` has its features evaluated once a round.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ import numpy as np
 from sondage.axes import Array
 from sondage.models.contract import Network
 from sondage.models.criteria import Fit, Rows, least_squares
-from sondage.models.marginal_inputs import true_inputs
+from sondage.models.marginal_inputs import drifts, true_inputs
 from sondage.models.marginal_nodes import Function, Nodes, place
 from sondage.models.solver import Ending, invert
 
@@ -27,9 +27,9 @@ ROUND = 30  # steps between layings of the nodes
 
 @np.errstate(all="ignore")  # a trial step may overflow, and is then refused
 def marginal(network: Network, start: Array, precision: Array, rows: Rows, *, steps: int = 200) -> Fit:
-    if rows.x_noise is None or not rows.x_noise.sd.any():
+    if (noise := rows.x_noise) is None or not noise.sd.any():
         return least_squares(network, start, precision, rows, steps=steps)
-    inputs, w = true_inputs(rows.x, rows.x_noise), np.array(start, dtype=float)
+    inputs, w = true_inputs(rows.x, noise), np.array(start, dtype=float)
     ending: Ending = "out of steps"
     for _ in range(2 + steps // ROUND):
         nodes = place(inputs, partial(network.value, w), partial(network.input_jacobian, w))
@@ -42,8 +42,16 @@ def marginal(network: Network, start: Array, precision: Array, rows: Rows, *, st
         if (w - before) @ curvature @ (w - before) < 0.01 * len(w):  # a tenth of a standard error each
             ending = "converged"
             break
-    mass = nodes.weigh(problem.values(w), rows.y, problem.variance)[1]
-    return Fit(w, covariance, cost, ending, rows.x + np.einsum("ik,ikj->ij", mass, nodes.z - rows.x[:, None]))
+    if noise.reading[inputs.columns].any():
+
+        def drift(z: Array) -> Array:
+            slope = np.nan_to_num(network.input_jacobian(w, z)[:, inputs.columns, None], posinf=0, neginf=0)
+            return (slope * moved(z)).reshape(len(z), -1)
+
+        moved = drifts(inputs, noise)
+        sway = covariance @ problem.information(w, drift)
+        covariance = covariance + sway @ sway.T
+    return Fit(w, covariance, cost, ending, nodes.inputs(problem.values(w), rows.y, problem.variance))
 
 
 def log_likelihood(network: Network, weights: Array, rows: Rows) -> Array:
@@ -90,13 +98,15 @@ class Likelihood:
             return self.nodes.take(rows).evaluate(partial(self.network.weight_jacobian, w))
         return self.features[rows]
 
-    def information(self, w: Array) -> Array:
-        """The rows' Fisher information on the weights, shape (p, p)."""
-        f, total = self.values(w), np.zeros((len(w), len(w)))
+    def information(self, w: Array, other: Function | None = None) -> Array:
+        """The rows' Fisher information on the weights, or between them and `other` changes in the value."""
+        f, total = self.values(w), np.zeros(())
         for rows in self.nodes.blocks():
-            root = self.nodes.take(rows).information(f[rows], self.variance[rows])
+            nodes = self.nodes.take(rows)
+            root = nodes.information(f[rows], self.variance[rows])
             scores = (root @ self.jacobian(w, rows)).reshape(-1, len(w))
-            total += scores.T @ scores
+            others = scores if other is None else (root @ nodes.evaluate(other)).reshape(len(scores), -1)
+            total = total + scores.T @ others
         return total
 
 

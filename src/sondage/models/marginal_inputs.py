@@ -2,12 +2,13 @@
 
 After a setting error z is normal around x. After a reading error it also depends on how the true inputs are
 spread, which is estimated from the readings: jointly as a normal distribution, and then factor by factor as
-a normal, a range with sharp ends or a free mixture, whichever the readings support. The result is exact for
-true inputs that are normal or independent, and otherwise joins the factors by a normal copula.
+a normal, a range with sharp ends, even levels or a free mixture, as the readings support. That suits
+true inputs that are normal or independent. Otherwise it joins the factors by a normal copula.
 
 n is the number of rows, a of noisy factors and K of nodes.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -106,6 +107,25 @@ def true_inputs(x: Array, noise: InputNoise) -> TrueInputs:
     return TrueInputs(columns, centre, narrowed, _root(together / np.outer(size, size)), tuple(shapes))
 
 
+def drifts(inputs: TrueInputs, noise: InputNoise) -> Callable[[Array], Array]:
+    """How far points (m, d) may be off because the true inputs' distribution is only an estimate.
+
+    The readings fix its place, and its stretch, to about sd / √n. The function gives one sd of each, shape
+    (m, a, 2), less what the rows' own distributions already allow for.
+    """
+    variance, x = np.mean(noise.sd[:, inputs.columns] ** 2, axis=0), inputs.centre[:, inputs.columns]
+    middle, spread = x.mean(axis=0), np.sqrt(x.var(axis=0) + np.mean(inputs.sd**2, axis=0))
+    unseen = (variance - np.mean(inputs.sd**2, axis=0)).clip(0)
+    shaped = [shape.column for shape in inputs.shapes]
+    unseen[shaped] = variance[shaped]
+
+    def at(z: Array) -> Array:
+        offset = (z[:, inputs.columns] - middle) / spread
+        return np.stack([np.ones_like(offset), offset], axis=2) * np.sqrt(unseen / len(x))[:, None]
+
+    return at
+
+
 def _evident_covariance(u: Array) -> Array:
     """The covariance of standardised columns, less the correlations that chance explains."""
     covariance = u.T @ u / len(u)
@@ -144,6 +164,13 @@ def _density(u: Array, sd: Array, variance: float) -> tuple[Array, Array] | None
     if fit - 2 * price > best:
         best, found = fit - 2 * price, _log_range(grid, low, high, soft)
 
+    soft = max(0.15 * usual, grid[1] - grid[0])
+    for count in range(2, int(min(13, (12 * variance) ** 0.5 / (2 * usual) + 2))):
+        levels, fit = _levels(u, np.hypot(sd, soft), variance, count)
+        if fit - 3 * price > best:
+            parts = _log_normal(grid[:, None] - levels, soft**2) - np.log(count)
+            best, found = fit - 3 * price, np.logaddexp.reduce(parts, axis=1)
+
     width = variance**0.5 / 2
     while width > max(usual / 8, np.ptp(u) / 200):
         centres = np.linspace(u[0], u[-1], int(np.ptp(u) / (1.5 * width)) + 2)
@@ -170,6 +197,19 @@ def _range(u: Array, sd: Array) -> tuple[float, float, float]:
     # An end seen in n readings lies inside the true one by about a gap between them.
     gap = (high - low) / len(u)
     return low - gap, high + gap, _log_range(u, low, high, sd).sum()
+
+
+def _levels(u: Array, sd: Array, variance: float, count: int) -> tuple[Array, float]:
+    """The likeliest evenly spaced, equally used levels behind the readings, and their log likelihood."""
+    steps = np.arange(count) - (count - 1) / 2
+    levels = steps * variance**0.5 / steps.std()
+    for _ in range(4):  # expectation-maximisation
+        parts = _log_normal(u[:, None] - levels, sd[:, None] ** 2)
+        fits = np.logaddexp.reduce(parts, axis=1)
+        weight = np.exp(parts - fits[:, None]) / sd[:, None] ** 2
+        used = weight.sum(axis=0) + 1e-12
+        levels = np.polyval(np.polyfit(steps, u @ weight / used, 1, w=np.sqrt(used)), steps)
+    return levels, fits.sum() - len(u) * np.log(count)
 
 
 def _log_range(u: Array, low: Array | float, high: Array | float, sd: Array | float) -> Array:

@@ -2,10 +2,10 @@
 
     ∫ N(y; f(z), v) p(z | x) dz  ≈  Σ_k share_k N(y; f(z_k) + shift, v + blur_k)
 
-When v is small the integrand is a thin ridge across the slope, which plain nodes would step over. So the nodes
-are evenly spaced along each row's slope, and each stands for a small normal patch of inputs: `blur` is the
-variance of f over that patch, and `shift` the mean that curvature adds. Node 0 is the row's centre. It has a
-tiny share and the whole row's spread, which gives the mixture the right tails.
+When v is small the integrand is a thin ridge across the slope, which plain nodes would step over. So the
+nodes are evenly spaced along each row's slope, and each stands for a small normal patch of inputs: `blur` is
+the variance of f over that patch, and `shift` the mean that curvature adds. Node 0 is the row's centre. It
+has a tiny share and the whole row's spread, which gives the mixture the right tails.
 
 n is the number of rows, K of nodes, d of factors and a of noisy factors.
 """
@@ -25,7 +25,7 @@ Function = Callable[[Array], Array]
 
 POINTS = 8192  # nodes evaluated at once, which bounds the working memory
 TAIL = 1e-3  # the share of node 0
-ACROSS = 0.4  # a patch's sd across the slope, as a share of the noise's
+ACROSS = 0.6  # a patch's sd across the slope, as a share of the noise's
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,15 @@ class Nodes:
         mass /= total
         return (np.log(total) + top)[..., 0], mass, mass * pull
 
+    def inputs(self, f: Array, y: Array, variance: Array) -> Array:
+        """The mean of each row's true inputs given its y as well, shape (n, d)."""
+        mass = self.weigh(f, y, variance)[1]
+        return np.vstack([self.take(rows).mean_point(mass[rows]) for rows in self.blocks()])
+
+    def mean_point(self, weights: Array) -> Array:
+        """Each row's weighted mean node. Its exact factors stay exactly as they are."""
+        return self.z[:, 0] + (weights[:, None] @ (self.z - self.z[:, :1]))[:, 0]
+
     def information(self, f: Array, variance: Array) -> Array:
         """A root R of each row's Fisher information RᵀR on f at its nodes, shape (n, K, K).
 
@@ -76,7 +85,7 @@ def blocks(rows: int, count: int) -> Iterator[slice]:
 
 def node_count(rows: int, noisy: int) -> int:
     """Enough for the integral's error to stay below the statistical one, within a budget for big tables."""
-    return int(np.clip(400_000 // rows, 8 if noisy > 2 else 16, 32))
+    return int(np.clip(1_000_000 // rows, 10, 32 if noisy == 1 else 24))
 
 
 @np.errstate(all="ignore")  # a formula may be undefined at some nodes
@@ -84,6 +93,7 @@ def place(inputs: TrueInputs, value: Function, slope: Function, count: int | Non
     """Lay nodes for the function with this value and slope. They also serve functions close to it."""
     n, a = inputs.sd.shape
     t, share, along = _rule(count or node_count(n, a), a)
+    patch = np.array([along, ACROSS]) ** 2
     # Mirroring the rule at random keeps its errors from adding up. Rows draw by rank, not by position.
     mirror = np.random.default_rng(0).choice([-1.0, 1.0], (n, a))[np.lexsort(inputs.centre.T).argsort()]
     size = (n, len(t))
@@ -91,20 +101,21 @@ def place(inputs: TrueInputs, value: Function, slope: Function, count: int | Non
     for rows in blocks(*size):
         part = inputs.take(rows)
         steepest = _unit(_finite(slope(part.centre)[:, part.columns] * part.sd) @ part.root)
-        z, sd = part.place(_turned(t * mirror[rows, None], steepest)), part.as_normal().sd
+        turned = _turned(t * mirror[rows, None], steepest)
+        z = part.place(turned)
         f = _at(value, z)
         defined = np.isfinite(f)
         z, f = np.where(defined[:, :, None], z, part.centre[:, None]), _finite(f)
         shares = share * defined
         shares /= shares.sum(axis=1, keepdims=True)
-        rise = _finite(_at(slope, z)[:, :, part.columns] * sd[:, None]) @ part.root
-        ahead = (rise @ steepest[:, :, None])[:, :, 0] ** 2
-        blur = along**2 * ahead + ACROSS**2 * np.maximum(np.einsum("ijk,ijk->ij", rise, rise) - ahead, 0)
-        mean = (shares * f).sum(axis=1, keepdims=True)
-        blur[:, 0] = (shares * (blur + (f - mean) ** 2)).sum(axis=1)
-        hidden = (along**2 + (a - 1) * ACROSS**2) / a  # the share of the inputs' variance inside the patches
+        rise = _finite(_at(slope, z)[:, :, part.columns] * part.as_normal().sd[:, None]) @ part.root
+
+        # By Stein's lemma, the mean of offset times slope along an axis is its variance times the curvature.
+        bend = _split(rise - _mean(shares, rise), turned, steepest) @ (patch / (1 - patch))
+        nodes.shift[rows] = _mean(shares, bend) / 2
+        blur = _split(rise, rise, steepest).clip(0) @ patch
+        blur[:, :1] = _mean(shares, blur + (f - _mean(shares, f)) ** 2)
         nodes.z[rows], nodes.share[rows], nodes.blur[rows] = z, shares, blur
-        nodes.shift[rows] = hidden / (1 - hidden) * (mean - f[:, :1])
     return nodes
 
 
@@ -137,6 +148,16 @@ def _turned(t: Array, direction: Array) -> Array:
     normal[:, 0] += np.copysign(1, normal[:, 0])
     normal = _unit(normal)
     return t - 2 * (t @ normal[:, :, None]) * normal[:, None]
+
+
+def _split(u: Array, v: Array, direction: Array) -> Array:
+    """The dot product of u and v, (n, K, a), as its parts along each row's direction and across it."""
+    along = np.vecdot(u, direction[:, None]) * np.vecdot(v, direction[:, None])
+    return np.stack([along, np.vecdot(u, v) - along], axis=2)
+
+
+def _mean(shares: Array, values: Array) -> Array:
+    return np.einsum("ik,ik...->i...", shares, values)[:, None]
 
 
 def _unit(v: Array) -> Array:

@@ -4,15 +4,15 @@ With L Lᵀ the kernel among the centres, the features are k(x, centres) L⁻ᵀ
 variance but a remainder, which vanishes near the centres and is the whole of it far away.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
 
 from sondage.axes import Array
 from sondage.models.kernel.member import Member
 from sondage.models.kernel.network import KernelNetwork
+from sondage.models.kernel.posterior import choose_centres, root_from_weights
 from sondage.models.kernel.scales import Scale
 
 
@@ -25,15 +25,10 @@ class Basis:
     whiten: Array  # L⁻¹
 
     @classmethod
-    def choose(cls, network: KernelNetwork, scale: Scale, candidates: Array, leave: float, most: int) -> Self:
-        """Take the least explained candidate as a centre, until none has more variance left than `leave`."""
-        code = network.encode(candidates)
-        kernel = network.between(code, code)
-        leave = max(leave, 1e-11 * kernel.diagonal().max())
-        lower, order, rank, _ = lapack.dpstrf(kernel, lower=True, tol=leave)
-        rank = min(rank, most)
-        whiten = np.tril(lapack.dtrtri(lower[:rank, :rank], lower=True)[0])
-        return cls(replace(network, centres=candidates[order[:rank] - 1]), scale, whiten)
+    def choose(cls, member: Member, candidates: Array, leave: float, most: int) -> Self:
+        """At most so many centres, and enough to leave no more variance than `leave` at any candidate."""
+        network, whiten = choose_centres(member.network, candidates, leave, most)
+        return cls(network, member.scale, whiten)
 
     def features(self, x: Array) -> tuple[Array, Array]:
         """Shape (m, rank), and the prior variance that they leave out, both on the member's scale."""
@@ -49,8 +44,7 @@ class Basis:
 
     def member(self, w: Array, covariance: Array) -> Member:
         """The member with these weights. Its variance is theirs plus the remainder."""
-        kept, axes = np.linalg.eigh(covariance)
-        root = (axes * np.sqrt(np.clip(1 - kept, 0, 1))).T @ self.whiten
+        root = root_from_weights(self.whiten, covariance)
         return Member(self.network, self.scale, w @ self.whiten, root, 0.0)
 
     def value(self, w: Array, x: Array) -> Array:

@@ -13,24 +13,25 @@ import numpy as np
 
 from sondage.axes import Array, Indices
 from sondage.models.committee import Committee, fit_committee
+from sondage.models.committee.race import race
 from sondage.models.contract import Criterion, Data, LeftOut
 from sondage.models.criteria import Rows, joint
-from sondage.models.kernel.evidence import Evidence, inverse_root
-from sondage.models.kernel.maps import Amplitude
+from sondage.models.kernel.learner import Learner
+from sondage.models.kernel.maps import Amplitude, Series
 from sondage.models.kernel.member import Member
-from sondage.models.kernel.network import KernelNetwork, layout_of
-from sondage.models.kernel.scales import Scale
-from sondage.models.kernel.terms import Additive, Gain, Radial, Sum, Term
+from sondage.models.kernel.scales import Kind, Scales
+from sondage.models.kernel.terms import Gain, Linear, Radial, Sum, Term
 from sondage.models.marginal_inputs import TrueInputs, true_inputs
 from sondage.models.noisy_basis import Basis
 from sondage.models.noisy_refit import CANDIDATES, Refit, Scatter, Survey
 
 PLAIN = Radial("gaussian")
 # Input noise leaves little to learn maps from, so these few-parameter kernels join the usual members.
-SPARE = (PLAIN, Gain(Amplitude(4.0), PLAIN), Sum((Gain(Amplitude(2.0), PLAIN), Additive())))
+SPARE = (PLAIN, Gain(Amplitude(4.0), PLAIN), Sum((Gain(Amplitude(2.0), PLAIN), Linear(Series()))))
 
 CURVED = 0.03  # the squared bias from curvature, as a share of the model's variance, that is worth removing
 LEARN_ROWS = 400  # that the plain and spare kernels are learned from
+STEPS = 35  # evaluations of their evidence
 CHOOSE_ROWS = 2000  # that the members are chosen on
 SEATS = 3  # for the usual committee's leading members
 HEED = 0.6  # the weights go as the evidence to this power
@@ -50,6 +51,8 @@ def fit_noisy_committee(data: Data, criterion: Criterion = "marginal", seed: int
     order = np.lexsort([data.y, *data.x.T])
     with np.errstate(all="ignore"):  # a node may lie below zero on a log axis, and then has no share
         model = _marginal(data := data.take(order), seed)
+        if model.beyond and len(model.left_out.outliers):
+            model = _without_outliers(model, data, seed)
         if criterion == "joint":
             model = _joint(model, data)
     back, left_out = np.argsort(order), model.left_out
@@ -68,13 +71,12 @@ class Passed(NamedTuple):
 def _marginal(data: Data, seed: int) -> NoisyCommittee:
     inputs, rng = _true_inputs(data), np.random.default_rng(seed)
     normal = inputs.as_normal()
-    exact = Data(normal.centre, data.y, data.axes, data.y_sd)
+    exact = replace(data, x=normal.centre, x_noise=None)
     if len(data.y) < 4 or not np.ptp(data.y):
         return _with_inputs(fit_committee(exact, seed), exact.x)
 
     guide = _pilot(exact, rng)
     passed = _passed(Committee((guide,), np.ones(1), LeftOut(data.y, data.y, np.empty(0, int))), normal)
-    outliers: Indices = np.empty(0, np.intp)
     if not passed.curved:
         # The pilot may have missed a front or been thrown by an outlier, so the committee has a second look.
         committee = fit_committee(_noisier(exact, passed.variance), seed)
@@ -84,7 +86,7 @@ def _marginal(data: Data, seed: int) -> NoisyCommittee:
             if np.mean(np.log((rest + passed.variance) / (rest + told)) ** 2) > 0.1:
                 committee = fit_committee(_noisier(exact, passed.variance), seed)
             return _with_inputs(committee, _drawn_in(normal, passed, data.y, committee.left_out))
-        guide = committee.members[committee.weights.argmax()]
+        guide = committee.members[0]
     return _curved(data, inputs, guide, seed)
 
 
@@ -95,26 +97,41 @@ def _curved(data: Data, inputs: TrueInputs, guide: Member, seed: int) -> NoisyCo
 
     best = Refit(guide, Survey(part, known, guide, None))
     survey = Survey(part, known, best.member, best.review()[0])
-    rivals = [best.member, _learn(PLAIN, guide.scale, survey.stand_ins(False), rng)[0]]
+    rivals = [best.member, _spare(PLAIN, guide, survey.stand_ins(False), rng)]
     best = min((Refit(member, survey) for member in rivals), key=_cost)
 
     survey = Survey(part, known, best.member, best.review()[0])
-    tame, usual = survey.stand_ins(False), fit_committee(survey.stand_ins(True), seed)
-    members = [_learn(term, best.member.scale, tame, rng)[0] for term in SPARE]
-    members += [usual.members[k] for k in np.argsort(-usual.weights)[:SEATS]]
+    tame, raw = survey.stand_ins(False), survey.stand_ins(True)
+    if (tame.y == raw.y).all():
+        usual = race(tame.take(rng.permutation(len(rows))), seed)[0]
+    else:  # the usual committee may find a narrow peak where the guide saw an outlier
+        usual = fit_committee(raw, seed)
+    members = [_spare(term, best.member, tame, rng) for term in SPARE]
+    members += usual.members[:SEATS]
     fits = sorted((Refit(member, survey) for member in members), key=_cost)
     best = fits[0]
     share = np.exp(HEED * (_cost(best) - np.array([_cost(fit) for fit in fits])))
     share = share[share >= 0.02 * share.sum()]
-    members = [fit.member for fit in fits[: len(share)]]
+    members = [fit.cautious() for fit in fits[: len(share)]]
     scatter, left_out = best.review()
     if len(rows) < len(data.y):
         best = Refit(best.member, Survey(data, inputs, best.member, scatter))
-        members, share, (scatter, left_out) = [best.member], np.ones(1), best.review()
-    nodes = best.nodes
-    mass = nodes.weigh(nodes.evaluate(best.member.mean), data.y, best.survey.declared)[1]
-    found = data.x + (mass[:, None] @ (nodes.z - data.x[:, None]))[:, 0]
-    return NoisyCommittee(tuple(members), share / share.sum(), left_out, inputs=found, beyond=scatter)
+        members, share, (scatter, left_out) = [best.cautious()], np.ones(1), best.review()
+    return NoisyCommittee(tuple(members), share / share.sum(), left_out, inputs=best.inputs(), beyond=scatter)
+
+
+def _without_outliers(model: NoisyCommittee, data: Data, seed: int) -> NoisyCommittee:
+    """Outliers cannot sway the weights, but they swayed the first guide and the scales. So start again."""
+    wild = model.left_out.outliers
+    tame = np.setdiff1d(np.arange(len(data.y)), wild)
+    clean = _marginal(data.take(tame), seed)
+    mean, variance, inputs = np.empty(len(data.y)), np.empty(len(data.y)), data.x.copy()
+    mean[tame], variance[tame], inputs[tame] = clean.left_out.mean, clean.left_out.variance, clean.inputs
+    x, noise = data.x[wild], _passed(clean, _true_inputs(data).as_normal().take(wild)).variance
+    mean[wild] = clean.mean(x)
+    variance[wild] = clean.variance(x) + clean.scatter(x) + np.nan_to_num(data.y_sd[wild]) ** 2 + noise
+    outliers = np.union1d(wild, tame[clean.left_out.outliers])
+    return replace(clean, left_out=LeftOut(mean, variance, outliers), inputs=inputs)
 
 
 def _joint(model: NoisyCommittee, data: Data) -> NoisyCommittee:
@@ -125,11 +142,12 @@ def _joint(model: NoisyCommittee, data: Data) -> NoisyCommittee:
     candidates = model.inputs[_some(len(data.y), CANDIDATES, np.random.default_rng(0))]
     members, inputs = [], data.x.copy()
     for share, member in zip(model.weights, model.members, strict=True):
-        leave = 1e-3 * np.median(model.left_out.variance / member.scale.stretch(data.y) ** 2)
-        basis = Basis.choose(member.network, member.scale, candidates, leave, CANDIDATES)
+        leave = 1e-3 * np.median(model.left_out.variance / member.scale.stretch(member.mean(data.x)) ** 2)
+        basis = Basis.choose(member, candidates, leave, CANDIDATES)
         start = basis.through(member)
         fit = joint(basis, start, np.ones(len(start)), rows, steps=15, tolerance=1e-4)
-        members.append(replace(basis.member(fit.weights, fit.covariance), scatter=member.scatter))
+        refitted = basis.member(fit.weights, fit.covariance)
+        members.append(replace(refitted, scatter=member.scatter, even_scatter=member.even_scatter))
         inputs[tame] += share * (fit.inputs - rows.x)
     return replace(model, members=tuple(members), inputs=inputs)
 
@@ -145,27 +163,21 @@ def _true_inputs(data: Data) -> TrueInputs:
 def _pilot(data: Data, rng: np.random.Generator) -> Member:
     """One plain member, on the scale that the evidence prefers."""
     data = data.take(_some(len(data.y), LEARN_ROWS, rng))
-    scales = [Scale(), Scale(side=1)] if data.y.max() > 1.5 * data.y.min() > 0 else [Scale()]
-    pilots = [_learn(PLAIN, scale.standardising(data.y), data, rng, noise=-2.0) for scale in scales]
-    return min(pilots, key=lambda pilot: pilot[1] + np.log(pilot[0].scale.stretch(data.y)).sum())[0]
+    kinds: list[Kind] = ["plain", "log"] if Scales.suit("log", data.y) else ["plain"]
+    pilots = [_learn(PLAIN, kind, data, rng, noise=-2.0) for kind in kinds]
+    return min(pilots, key=lambda pilot: pilot.descent.value).learned().member
 
 
-def _learn(
-    term: Term, scale: Scale, data: Data, rng: np.random.Generator, noise: float = -6.0
-) -> tuple[Member, float]:
-    """A member fitted by its evidence, and minus the logarithm of that. `noise` starts the log scatter."""
-    from scipy.optimize import minimize
-
+def _spare(term: Term, like: Member, data: Data, rng: np.random.Generator) -> Member:
+    logged = like.scale.side and not like.scale.origin and Scales.suit("log", data.y)
     data = data.take(_some(len(data.y), LEARN_ROWS, rng))
-    axes, z = data.axes.covering(data.x), scale.forward(data.y)
-    declared = (np.nan_to_num(data.y_sd) / scale.stretch(data.y)) ** 2
-    evidence = Evidence(term, layout_of(axes), axes.embed(data.x), z, declared)
-    start, bounds = np.append(evidence.start(rng)[:-1], noise), np.c_[evidence.low, evidence.high]
-    options = {"maxiter": 45, "ftol": 1e-5}
-    found = minimize(evidence, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    network, scatter = KernelNetwork(term, evidence.split(found.x), axes, data.x), float(np.exp(found.x[-1]))
-    root = inverse_root(network.weight_jacobian(z, data.x), declared + scatter)
-    return Member(network, scale, root.T @ (root @ z), root, scatter), found.fun
+    return _learn(term, "log" if logged else "plain", data, rng, noise=-6.0).learned().member
+
+
+def _learn(term: Term, kind: Kind, data: Data, rng: np.random.Generator, noise: float) -> Learner:
+    learner = Learner(term, kind, replace(data, axes=data.axes.covering(data.x)), rng, len(data.y), noise)
+    learner.descent.advance(STEPS)
+    return learner
 
 
 def _cost(fit: Refit) -> float:

@@ -7,6 +7,7 @@ so its mode lands near their posterior mean, which with few rows is far better t
 n is the number of rows, K of nodes and r of centres. Values are in the user's units.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -43,8 +44,8 @@ class Survey:
         self.declared = np.nan_to_num(data.y_sd) ** 2 + 1e-14 * np.mean(data.y**2)
         self.bare = place(inputs, guide.mean, guide.slope)
         self.f, doubt = self.bare.evaluate(lambda z: np.column_stack(guide.view(z)[:2])).transpose(2, 0, 1)
-        cauchy = np.pi * (1 + guide.scale.forward(data.y) ** 2) * guide.scale.stretch(data.y)
-        self.wild = np.log(WILD / cauchy)
+        away = np.abs(data.y - np.median(data.y))
+        self.wild = np.log(WILD * away.mean() / (np.pi * (away.mean() ** 2 + away**2)))  # a Cauchy density
         self.scatter = scatter or self.likeliest_scatter(self.f, doubt)
         self.nodes = self.blurred(doubt + self.scatter(self.f))
 
@@ -59,11 +60,14 @@ class Survey:
         return either, chance, pull * chance[:, None]
 
     def likeliest_scatter(self, f: Array, doubt: Array) -> Scatter:
-        """Given values at the nodes and their variance. A declared noise stands unless the rows say more."""
+        """Given values at the nodes and their variance. A declared noise stands unless the rows say more.
+
+        That variance is doubled, lest the model's own error be blamed on the measurements.
+        """
         y = self.data.y
 
         def cost(scatter: Scatter) -> float:
-            return -self.weigh(self.blurred(doubt + scatter(f)), f)[0].sum()
+            return -self.weigh(self.blurred(2 * doubt + scatter(f)), f)[0].sum()
 
         def best(field: str, top: float, power: int) -> Scatter:
             size = top / 20
@@ -99,15 +103,14 @@ class Survey:
             [(r.sum(axis=2)[:, None] @ r)[:, 0] for r in map(self.information, self.nodes.blocks())]
         )
         information = part.sum(axis=1)
-        x = z[:, 0] + (part[:, None] @ (z - z[:, :1]))[:, 0] / information[:, None]
-        x = x.clip(z.min(axis=1), z.max(axis=1))
+        x = self.nodes.mean_point(part / information[:, None]).clip(z.min(axis=1), z.max(axis=1))
         _, chance, pull = self.weigh(self.nodes, self.f)
         value = self.guide.mean(x) + pull.sum(axis=1) / information
         if keep_wild:
             x, value = np.where(chance[:, None] < 0.5, z[:, 0], x), np.where(chance < 0.5, y, value)
         if y.min() * y.max() > 0:  # a response of one sign keeps it, and so its logarithm
             value = np.sign(y) * np.maximum(np.sign(y) * value, np.abs(y).min() / 2)
-        return Data(x, value, self.data.axes, information**-0.5)
+        return Data(x, value, self.data.axes.covering(x), information**-0.5, region=self.data.region)
 
     @cached_property
     def candidates(self) -> Array:
@@ -124,26 +127,31 @@ class Refit:
 
     def __init__(self, member: Member, survey: Survey) -> None:
         self.survey, scale, (n, count) = survey, member.scale, survey.f.shape
-        stretch = scale.stretch(survey.f.clip(survey.data.y.min(), survey.data.y.max()))
-        noise = (survey.declared[:, None] + survey.nodes.blur) / stretch**2
-        leave, most = 0.02 * np.median(noise) * min(1, 400 / n), FEATURES // survey.f.size
-        self.basis = Basis.choose(member.network, scale, survey.candidates, leave, most)
+        noise = survey.declared + np.median(survey.nodes.blur, axis=1)
+        some = slice(None, None, n // 100 + 1)
+        leave = 0.02 * np.median(noise[some] / scale.stretch(member.mean(survey.nodes.z[some, 0])) ** 2)
+        self.basis = Basis.choose(member, survey.candidates, leave * min(1, 400 / n), FEATURES // (n * count))
 
-        rank = len(self.basis.whiten)
-        self.features, remainder = np.empty((n, count, rank)), np.empty((n, count))
-        curvature, guided = np.eye(rank), np.zeros(rank)
-        target = scale.forward(survey.f.clip(survey.data.y.min(), survey.data.y.max())) * stretch
-        for rows, root in survey.roots:
+        own = self.basis.through(member)
+        self.features, remainder = np.empty((n, count, len(own))), np.empty((n, count))
+        for rows in survey.nodes.blocks():
             features, left = self.basis.features(survey.nodes.z[rows].reshape(-1, survey.data.x.shape[1]))
-            self.features[rows], remainder[rows] = features.reshape(-1, count, rank), left.reshape(-1, count)
-            scores = ((root * stretch[rows, None]) @ self.features[rows]).reshape(-1, rank)
-            curvature += scores.T @ scores
-            guided += (root @ target[rows, :, None]).ravel() @ scores
-        self.remainder, self.stretch = remainder * stretch**2, stretch
+            self.features[rows], remainder[rows] = (
+                features.reshape(-1, count, len(own)),
+                left.reshape(-1, count),
+            )
+        f = self._values(own)
+        self.stretch = scale.stretch(f)
+        self.remainder = remainder * self.stretch**2
         self.nodes = replace(survey.nodes, blur=survey.nodes.blur + self.remainder)
 
+        curvature, to_guide = np.eye(len(own)), -own
+        for rows, root in survey.roots:
+            scores = ((root * self.stretch[rows, None]) @ self.features[rows]).reshape(-1, len(own))
+            curvature += scores.T @ scores
+            to_guide += (root @ (survey.f[rows] - f[rows])[:, :, None]).ravel() @ scores
         self.covariance = np.linalg.inv(curvature)
-        start = min(self.basis.through(member), self.covariance @ guided, key=lambda w: self._cost(w)[0])
+        start = min(own, own + self.covariance @ to_guide, key=lambda w: self._cost(w)[0])
         self.w, cost = descend(self._cost, start, self.covariance, steps=25, gain=0.03)
         self.cost = cost + np.linalg.slogdet(curvature)[1] / 2
         self.member = self.basis.member(self.w, self.covariance)
@@ -151,11 +159,21 @@ class Refit:
     def _values(self, w: Array) -> Array:
         return self.basis.scale.back(np.tensordot(self.features, w, 1))
 
-    def _cost(self, w: Array):
+    def _cost(self, w: Array) -> tuple[float, Callable[[], Array]]:
         f = self._values(w)
         log_likelihood, _, pull = self.survey.weigh(self.nodes, f)
         cost = float(np.nan_to_num(w @ w / 2 - log_likelihood.sum(), nan=np.inf))
         return cost, lambda: w - np.tensordot(pull * self.basis.scale.stretch(f), self.features, 2)
+
+    def cautious(self) -> Member:
+        """The member with its variance widened for the kernel's parameters, which were fitted as well."""
+        kept, axes = np.linalg.eigh(self.covariance)
+        tuned = sum(len(block) for block in self.basis.network.thetas)
+        widen = min(1.1 + 0.8 * tuned / max((1 - kept).sum(), 1), 2.5)
+        return self.basis.member(self.w, (axes * (widen * kept / (1 + (widen - 1) * kept))) @ axes.T)
+
+    def inputs(self) -> Array:
+        return self.nodes.inputs(self._values(self.w), self.survey.data.y, self.survey.declared)
 
     def without_each(self) -> tuple[Array, Array]:
         """The mean and variance of f at each row's nodes, had that row been left out: one Newton step."""

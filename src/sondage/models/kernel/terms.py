@@ -101,45 +101,6 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class Additive:
-    """A Matérn 5/2 term for each numeric input alone, and an effect for each level."""
-
-    def prior(self, layout: Layout) -> list[Array]:
-        return [normal(layout.factors, -3, 2.5, bounds=(-14, 7)), normal(layout.numeric, -0.5, 1.2, -0.7)]
-
-    def encode(self, thetas: Iterator[Array], v: Array, layout: Layout) -> Encoded:
-        p = layout.numeric
-        sd, scale = np.exp(next(thetas) / 2)[layout.owner], np.exp(-next(thetas))
-        lines, levels = v[:, :p] * scale, v[:, p:] * sd[p:]
-
-        def pullback(g: Code) -> tuple[list[Array], Array]:
-            in_log_sd = np.concatenate([g[0] * sd[:p], (g[2] * levels).sum(axis=0)])
-            in_thetas = [np.bincount(layout.owner, in_log_sd) / 2, -(g[1] * lines).sum(axis=0)]
-            return in_thetas, np.hstack([g[1] * scale, g[2] * sd[p:]])
-
-        return (sd[:p], lines, levels), pullback
-
-    def between(self, a: Code, b: Code) -> Compared:
-        total, kept = a[2] @ b[2].T, []
-        for j, variance in enumerate(a[0] * b[0]):
-            gap = a[1][:, j, None] - b[1][:, j]
-            value, slope, factor = SHAPES["matern52"](gap * gap)
-            total += variance * value
-            kept.append((value, slope * gap, 2 * factor * variance))
-
-        def pullback(g: Array) -> Code:
-            in_sd, in_lines = np.empty(len(kept)), np.empty_like(a[1])
-            for j, (value, pull, factor) in enumerate(kept):
-                in_sd[j], in_lines[:, j] = np.vdot(g, value), factor * np.einsum("ij,ij->i", g, pull)
-            return in_sd * b[0], in_lines, g @ b[2]
-
-        return total, pullback
-
-    def diagonal(self, a: Code) -> Array:
-        return a[0] @ a[0] + np.einsum("ij,ij->i", a[2], a[2])
-
-
-@dataclass(frozen=True)
 class Sum:
     terms: tuple[Term, ...]
 
