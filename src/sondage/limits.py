@@ -12,3 +12,4 @@ QUANTITIES = 500  # factors in a study, and responses
 CONSTRAINTS = 200
 DEFINITION_LENGTH = 5_000_000  # characters in study.toml
 BATCH = 100_000  # runs planned at once
+MEMBERS = 1_000  # perceptrons in the committee of strategy "qbc"

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from sondage import limits
 from sondage.design import STRATEGIES
+from sondage.design.options import read_options
 from sondage.errors import SondageError
 from sondage.expression.formula import parameters
 from sondage.space import Categorical, Factor, Numeric, Space
@@ -34,6 +35,7 @@ class Definition:
     seed: int
     candidates: str | None  # a table's path, relative to the study's folder
     dropped: tuple[str, ...]  # earlier factors and responses whose recorded values are to be ignored
+    options: Mapping[str, Any]  # the strategy's
 
     def __init__(
         self,
@@ -44,6 +46,7 @@ class Definition:
         seed: int = 0,
         candidates: str | Path | None = None,
         dropped: Any = (),
+        options: Any = None,
     ) -> None:
         """Factors and responses are objects, or tables of their keys. `responses` may be just names."""
         if not isinstance(responses, Mapping):
@@ -58,6 +61,7 @@ class Definition:
             seed=_seed(seed),
             candidates=None if candidates is None else check.text("candidates", candidates),
             dropped=_texts("dropped", dropped),
+            options=read_options(strategy, options),
         )
         self._check_names()
         if len(self.constraints) > limits.CONSTRAINTS:
@@ -117,7 +121,7 @@ class Definition:
         return cls(**{"factors": {}, "responses": {}, **document})
 
     def _document(self) -> dict[str, Any]:
-        optional = {key: getattr(self, key) for key in ("constraints", "candidates", "dropped")}
+        optional = {key: getattr(self, key) for key in ("constraints", "candidates", "dropped", "options")}
         return {
             "seed": self.seed,
             "strategy": self.strategy,
