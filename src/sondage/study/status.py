@@ -41,7 +41,7 @@ class ResponseStatus:
         """A figure in this response's unit, to the two digits that an estimated error deserves."""
         if value is None or isinstance(value, str):
             return f"{value} of the value" if value else ""
-        text = f"{value:g}" if value == self.target else f"{float(f'{value:.2g}'):g}"
+        text = f"{value:g}" if value == self.target else _rough(value)
         return f"{text} {self.unit or ''}".strip()
 
 
@@ -104,14 +104,16 @@ def _summary(name: str, each: ResponseStatus) -> str:
             return f"All {each.runs} results for {name} are the same, so its model cannot be judged yet."
         return f"With only {counted(each.runs, 'result')}, the model of {name} cannot be judged yet."
     relative = isinstance(each.target, str) and each.score is not None
-    size = f"{float(str(each.target)[:-1]) * (each.score or 0):.2g}%" if relative else each.amount(each.rmse)
+    size = (
+        f"{_rough(float(str(each.target)[:-1]) * (each.score or 0))}%" if relative else each.amount(each.rmse)
+    )
     error, target = f"The model of {name} is off by about {size}", each.amount(each.target)
     if each.untested:
         factor, why = next(iter(each.untested.items()))
         return f"The model of {name} cannot be trusted yet, because {factor} is untested: {why}."
     if each.target is None:
-        share = f", which is {100 * each.rmse / each.spread:.2g}% of its spread" if each.spread else ""
-        return f"{error}{share.replace('1e+02', '100')}."
+        share = f", which is {_rough(100 * each.rmse / each.spread)}% of its spread" if each.spread else ""
+        return f"{error}{share}."
     if each.verdict == "stop":
         return f"{error}, safely within the target of {target}."
     if each.verdict == "noise-limited":
@@ -122,6 +124,10 @@ def _summary(name: str, each: ResponseStatus) -> str:
         return f"{standing} the target of {target}."
     more = counted(int(float(f"{each.runs_needed:.2g}")), "more run")
     return f"{standing} the target of {target}; about {more} should {'settle' if close else 'reach'} it."
+
+
+def _rough(value: float) -> str:
+    return f"{float(f'{value:.2g}'):.9g}"
 
 
 def _advice(worst: ResponseStatus, pending: int) -> str:
