@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -60,7 +61,16 @@ class Evidence:
         )
 
 
+_gathered: WeakKeyDictionary[Snapshot, dict[str, Evidence]] = WeakKeyDictionary()
+
+
 def gather(snapshot: Snapshot, name: str) -> Evidence:
+    """Worked out once for each snapshot, since many predictions may be asked of it."""
+    known = _gathered.setdefault(snapshot, {})
+    return known.get(name) or known.setdefault(name, _gather(snapshot, name))
+
+
+def _gather(snapshot: Snapshot, name: str) -> Evidence:
     definition = snapshot.definition
     runs = [run for run in snapshot.usable("done") if name in run.results]
     x, y = (
