@@ -13,3 +13,5 @@ CONSTRAINTS = 200
 DEFINITION_LENGTH = 5_000_000  # characters in study.toml
 BATCH = 100_000  # runs planned at once
 MEMBERS = 1_000  # perceptrons in the committee of strategy "qbc"
+TRADE_OFF = 200  # settings along a trade-off
+REPORT_ROWS = 5_000  # runs in a report's table; it says so when it leaves earlier ones out

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import sondage
-from sondage.cli import corrections, loop, start
+from sondage.cli import corrections, loop, optimize, report, start
 from sondage.errors import SondageError
 
 COMMANDS: list[Callable[..., None]] = [
@@ -23,6 +23,10 @@ COMMANDS: list[Callable[..., None]] = [
     loop.record,
     loop.status,
     loop.predict,
+    report.report,
+    report.sensitivity,
+    optimize.optimize,
+    optimize.inverse,
     loop.runs,
     loop.sheet,
     loop.plan,

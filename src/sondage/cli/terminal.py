@@ -29,6 +29,11 @@ PROBLEM, DOUBT, GOOD, QUIET = "bold red", "yellow", "bold green", "dim"
 _out, _err = Console(highlight=False), Console(stderr=True, highlight=False)
 
 
+def is_terminal() -> bool:
+    """Whether results go to a person, and not into a pipe."""
+    return _out.is_terminal
+
+
 def show(text: str = "", style: str = "") -> None:
     _print(_out, _text(text, style))
 

@@ -68,25 +68,9 @@ def _figures(status: Status, verdicts: bool = True) -> None:
             for line in rest:
                 show(line)
             show()
-    if not modelled:
+    if not (table := status.figures()):
         return
-    table = []
-    for name, each in status.responses.items():
-        judged = each.verdict != "too-few"
-        table.append(
-            {
-                "response": name,
-                "runs": f"{each.runs:,}",
-                "model's error": each.amount(each.rmse) * judged,
-                "at most": each.amount(each.rmse_high) * judged,
-                "target": each.amount(each.target).removesuffix(" of the value"),
-                "noise": each.amount(each.noise_sd) * judged,
-                "spread": each.amount(each.spread),
-                "runs needed": f"{each.runs_needed:,}" if each.runs_needed else "",
-                "verdict": each.verdict * verdicts,
-            }
-        )
-    headers = [header for header in table[0] if any(row[header] for row in table)]
+    headers = [h for h in table[0] if any(row[h] for row in table) and (verdicts or h != "verdict")]
     show_table([(header, [row[header] for row in table]) for header in headers])
     show()
 

@@ -11,6 +11,7 @@ from sondage.models.contract import Prediction
 from sondage.space import Categorical, Factor
 from sondage.study.definition import Definition
 from sondage.study.history import Event
+from sondage.study.ledger import log
 from sondage.study.runs import Run
 from sondage.study.sheets import run_sheet
 from sondage.tables import FAILED
@@ -71,6 +72,14 @@ def prediction_frame(predictions: Mapping[str, Prediction | None], inside: Mask)
         for end, values in zip(("", "_sd", "_low", "_high"), prediction or (np.nan,) * 4, strict=True):
             columns[name + end] = values
     return pd.DataFrame(columns | {"extrapolated": ~inside})
+
+
+def remarked(frame: pd.DataFrame, remarks: Iterable[str]) -> pd.DataFrame:
+    """The frame with its remarks attached, which are also logged."""
+    frame.attrs["remarks"] = list(remarks)
+    for remark in frame.attrs["remarks"]:
+        log.warning(remark)
+    return frame
 
 
 def _typed(factor: Factor, values: list[Any]) -> Any:

@@ -133,13 +133,19 @@ class Fitted:
         y = np.delete(self.evidence.data.y, self.model.left_out.outliers)
         return float(y.std()) if len(y) and np.ptp(y) else 0.0
 
+    def input_sd(self, x: Array) -> Array:
+        """The noise on each factor of a new run, shape (m, d)."""
+        noise, factors = self.evidence.data.x_noise, self.evidence.definition.factors.values()
+        so_far = noise.sd.T if noise else np.zeros((x.shape[1], 0))
+        return np.column_stack([_expected_sd(*each) for each in zip(factors, x.T, so_far, strict=True)])
+
+    def output_sd(self, values: Array) -> Array:
+        """The declared noise on a new reading of each of these values."""
+        return _expected_sd(self.evidence.response, values, self.evidence.data.y_sd)
+
     def _noise(self, x: Array) -> Array:
-        data, response = self.evidence.data, self.evidence.response
-        values = self.model.mean(x) if isinstance(response.sd, str) else np.zeros(len(x))
-        variance = self.model.scatter(x) + _expected_sd(response, values, data.y_sd) ** 2
-        so_far = data.x_noise.sd.T if data.x_noise else np.zeros((x.shape[1], 0))
-        factors = self.evidence.definition.factors.values()
-        x_sd = np.column_stack([_expected_sd(*each) for each in zip(factors, x.T, so_far, strict=True)])
+        values = self.model.mean(x) if isinstance(self.evidence.response.sd, str) else np.zeros(len(x))
+        variance, x_sd = self.model.scatter(x) + self.output_sd(values) ** 2, self.input_sd(x)
         return variance + ((self.model.slope(x) * x_sd) ** 2).sum(axis=1) if x_sd.any() else variance
 
 

@@ -67,6 +67,31 @@ class Status:
                 lines.append(f"{name} = {each.formula}")
         return "\n".join(lines + self.remarks)
 
+    def _repr_html_(self) -> str:
+        from sondage.study.display import status_display
+
+        return status_display(self)
+
+    def figures(self) -> list[dict[str, str]]:
+        """A table for people, with a row for each response; empty while none has a model."""
+        table = []
+        for name, each in self.responses.items():
+            judged = each.verdict != "too-few"
+            table.append(
+                {
+                    "response": name,
+                    "runs": f"{each.runs:,}",
+                    "model's error": each.amount(each.rmse) * judged,
+                    "at most": each.amount(each.rmse_high) * judged,
+                    "target": each.amount(each.target).removesuffix(" of the value"),
+                    "noise": each.amount(each.noise_sd) * judged,
+                    "spread": each.amount(each.spread),
+                    "runs needed": f"{each.runs_needed:,}" if each.runs_needed else "",
+                    "verdict": each.verdict,
+                }
+            )
+        return table if any(each.rmse is not None for each in self.responses.values()) else []
+
     @property
     def tally(self) -> str:
         counts = {**self.runs, "excluded": len(self.excluded)}

@@ -15,18 +15,18 @@ from sondage.space.values import choice
 from sondage.study import corrections, folder, frames, planning, sheets
 from sondage.study.corrections import Numbers
 from sondage.study.definition import Definition, Response
+from sondage.study.inquiry import Inquiry
 from sondage.study.intake import intake, read_candidates, read_for, read_settings
 from sondage.study.ledger import Ledger, Scope, Snapshot, log
 from sondage.study.modelling import Fitted, Models, NoModel, gather
 from sondage.study.runs import Change, counted
 from sondage.study.status import Status
-from sondage.study.verdict import judge
 from sondage.tables import Source, table_bytes
 
 File = str | os.PathLike[str]
 
 
-class Study:
+class Study(Inquiry):
     """A region to explore, the runs made in it, and a model of each response.
 
     With `path`, the study is kept in that folder and `Study.open` finds it again; its study.toml may be
@@ -119,8 +119,7 @@ class Study:
 
     def _planned(self, enter: Callable[[], Change], out: File | None) -> pd.DataFrame:
         if out is not None:  # first, so that a file that cannot be written plans nothing
-            now, history = self._ledger.read(), self._ledger.store.history(amendments=True)
-            sheets.check_target(out, now.definition, now.runs, now.identifier, history=history)
+            self.check_out(out)
         with self._planning:
             change = enter()
         if out is not None:
@@ -130,7 +129,7 @@ class Study:
                 raise SondageError(
                     f"{error} The runs are planned: `sondage sheet` writes them out."
                 ) from None
-        return _remarked(frames.plan_frame(self.definition, change.added), change.remarks)
+        return frames.remarked(frames.plan_frame(self.definition, change.added), change.remarks)
 
     def sheet(self, runs: Numbers | None = None, *, out: File | None = None) -> pd.DataFrame:
         """The sheet to fill in for these runs, or for all that are pending. It plans nothing."""
@@ -144,6 +143,11 @@ class Study:
         if out is not None and chosen:
             self.write(frame, out, fill_in=True)
         return frame
+
+    def check_out(self, out: File) -> None:
+        """Refuse, before any work is done, a file that `write` would refuse."""
+        now, history = self._ledger.read(), self._ledger.store.history(amendments=True)
+        sheets.check_target(out, now.definition, now.runs, now.identifier, history=history)
 
     def write(self, table: pd.DataFrame, out: File, *, fill_in: bool = False) -> None:
         """Write one of this study's tables as .xlsx or .csv, unless that file holds unrecorded results."""
@@ -230,11 +234,11 @@ class Study:
             frame = pd.DataFrame(snapshot.scope.box.decode(x)).join(frame)
         if isinstance(table, pd.DataFrame):
             frame.index = table.index
-        return _remarked(frame, remarks)
+        return frames.remarked(frame, remarks)
 
     def status(self) -> Status:
         """The verdict, what to do next, and each response's estimated error."""
-        return judge(self._ledger.read(), self._models, self._ledger.store)
+        return self._status_at(self._ledger.read())
 
     def model(self, response: str | None = None) -> Fitted:
         """A response's fitted model and its data, on matrices of settings (see `space.encode`)."""
@@ -279,8 +283,3 @@ def _logged(change: Change) -> Change:
     for remark in change.remarks:
         log.warning(remark)
     return change
-
-
-def _remarked(frame: pd.DataFrame, remarks: Iterable[str]) -> pd.DataFrame:
-    frame.attrs["remarks"] = list(_logged(Change(remarks=tuple(remarks))).remarks)
-    return frame

@@ -74,7 +74,7 @@ def _assess(blank: ResponseStatus, snapshot: Snapshot, fitted: Fitted, region: A
     data, response = evidence.data, evidence.response
     log.info("Estimating the error of %s", evidence.name)
     tolerance = None if response.target is None else fitted.tolerance(region)
-    accuracy = assess(model, data, region, tolerance, fitted.noise(region), _forecasts(snapshot, fitted))
+    accuracy = assess(model, data, region, tolerance, fitted.noise(region), forecasts_of(snapshot, fitted))
     untested = dict(_untested(evidence, region))
     met = accuracy.score_high is not None and accuracy.score_high <= 1
     verdict: Verdict = "continue"
@@ -99,7 +99,7 @@ def _assess(blank: ResponseStatus, snapshot: Snapshot, fitted: Fitted, region: A
     )
 
 
-def _forecasts(snapshot: Snapshot, fitted: Fitted) -> Array:
+def forecasts_of(snapshot: Snapshot, fitted: Fitted) -> Array:
     """Each row's prediction from before it was measured, moved along the model if its settings changed."""
     runs, name, data = fitted.evidence.runs, fitted.evidence.name, fitted.evidence.data
     forecasts = np.array([run.forecast.get(name, (np.nan, np.nan)) for run in runs], float)

@@ -1,0 +1,1 @@
+"""Questions put to fitted models: sensitivity, best settings, inverse prediction, figures and the report."""

@@ -1,0 +1,141 @@
+"""A study as `sondage.insight` sees it, and that package's answers as tables."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sondage.axes import Array, Mask
+from sondage.errors import SondageError
+from sondage.insight.inverse import invert
+from sondage.insight.optimum import Wish, optimize
+from sondage.insight.sensitivity import sensitivity
+from sondage.insight.subject import Subject, Surface
+from sondage.space.values import amount, amount_at
+from sondage.study.frames import prediction_frame
+from sondage.study.ledger import Snapshot, log
+from sondage.study.modelling import Fitted, Models, NoModel, gather, situation
+from sondage.study.verdict import forecasts_of
+from sondage.tables import Table
+
+STATES = {"done": ("done",), "pending": ("planned", "running"), "failed": ("failed",)}
+
+
+def subject_of(snapshot: Snapshot, models: Models) -> Subject:
+    definition, surfaces, unmodelled = snapshot.definition, {}, {}
+    for name in definition.responses:
+        try:
+            surfaces[name] = _surface(snapshot, models.fitted(gather(snapshot, name)))
+        except NoModel as error:
+            unmodelled[name] = str(error)
+    now = situation(snapshot, (), np.random.default_rng(definition.seed))
+
+    def works(x: Array) -> Mask:
+        if not len(now.failed):
+            return np.ones(len(x), bool)
+        from sondage.design.failures import promising
+
+        return promising(now, x)
+
+    units = {name: each.unit for name, each in {**definition.factors, **definition.responses}.items()}
+    runs = {
+        kind: (
+            np.array([run.number for run in snapshot.usable(*states)], np.intp),
+            snapshot.settings(*states),
+        )
+        for kind, states in STATES.items()
+    }
+    return Subject(now.space, units, surfaces, unmodelled, runs, works, definition.seed)
+
+
+def _surface(snapshot: Snapshot, fitted: Fitted) -> Surface:
+    evidence, runs = fitted.evidence, fitted.evidence.runs
+    numbers, batches, finished = (
+        np.array([getattr(run, key) for run in runs]) for key in ("number", "batch", "finished")
+    )
+    made = {run.batch: run.created for run in runs if evidence.name in run.forecast}
+    known = {batch: ((batches < batch) & (finished <= time)).sum() for batch, time in made.items()}
+    return Surface(
+        evidence.name,
+        fitted.model,
+        evidence.data,
+        fitted.predict,
+        (evidence.response.low, evidence.response.high),
+        fitted.input_sd,
+        fitted.output_sd,
+        numbers,
+        np.lexsort((numbers, finished)),
+        forecasts_of(snapshot, fitted)[:, 0],
+        np.array([known.get(batch, 0) for batch in batches], np.intp),
+    )
+
+
+def names(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def sensitivity_frame(subject: Subject, response: str | None) -> pd.DataFrame:
+    surface = subject.surface(response)
+    log.info("Working out what matters to %s", surface.name)
+    found = sensitivity(subject, surface)
+    columns = {key: getattr(found, key) for key in ("first", "first_sd", "total", "total_sd")}
+    frame = pd.DataFrame(columns, pd.Index(found.factors, name="factor")).loc[found.ranking]
+    frame.attrs["method"] = found.method
+    return frame
+
+
+def optimum_frame(subject: Subject, wish: Wish) -> tuple[pd.DataFrame, list[str]]:
+    log.info("Searching the region")
+    found = optimize(subject, wish)
+    predictions = {name: each.predict(found.x) for name, each in subject.surfaces.items()}
+    frame = prediction_frame(predictions, np.ones(len(found.x), bool)).drop(columns="extrapolated")
+    for name, sd in found.transmitted.items():
+        frame.insert(frame.columns.get_loc(f"{name}_high") + 1, f"{name}_transmitted_sd", sd)
+    return pd.DataFrame(subject.space.decode(found.x)).join(frame), found.remarks
+
+
+def inverse_frame(
+    subject: Subject,
+    readings: Any,
+    sd: Any,
+    response: str | None,
+    factor: str | None,
+    hold: Mapping[str, Any] | None,
+) -> tuple[pd.DataFrame, list[str]]:
+    if isinstance(readings, Table) and response is None:
+        present = readings.match({name: subject.units[name] for name in subject.surfaces})
+        response = next(iter(present)) if len(present) == 1 else None
+    surface = subject.surface(response)
+    name, unit, own = surface.name, subject.units[surface.name], None
+    if isinstance(table := readings, Table):
+        columns = table.match({name: unit, f"{name}_sd": unit}, required=[name])
+        readings = table.numbers(columns[name], unit)
+        if f"{name}_sd" in columns:
+            own = table.numbers(columns[f"{name}_sd"], unit, blank=True, share_of=readings)
+    values = _numbers("A reading", readings)
+    if not len(values) or not np.isfinite(values).all():
+        raise SondageError("Give at least one reading, and no blank or infinite one.")
+    noise = _numbers("sd", sd) if np.ndim(sd) else amount_at(sd if sd is None else amount("sd", sd), values)
+    if len(noise) != len(values):
+        raise SondageError(
+            f"There are {len(values)} readings and {len(noise)} sd. Give one sd, or one for each."
+        )
+    noise = noise if own is None else np.where(np.isnan(own), noise, own)
+    if (noise < 0).any() or np.isinf(noise).any():
+        raise SondageError("A reading's sd must be a finite number, 0 or more.")
+    found = invert(subject, surface, values, noise, factor, hold)
+    ends = zip(("", "_sd", "_low", "_high"), (found.value, found.sd, found.low, found.high), strict=True)
+    answer = {name: values[found.reading], f"{name}_sd": found.reading_sd}
+    answer |= {found.factor + end: column for end, column in ends}
+    frame = pd.DataFrame(answer, found.reading).assign(
+        solutions=found.number, extrapolated=found.extrapolated
+    )
+    return frame, found.remarks
+
+
+def _numbers(what: str, given: Any) -> Array:
+    try:
+        return np.asarray(given, float).ravel()
+    except (TypeError, ValueError) as error:
+        raise SondageError(f"{what} must be a number: {error}.") from None
