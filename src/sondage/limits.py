@@ -15,3 +15,9 @@ BATCH = 100_000  # runs planned at once
 MEMBERS = 1_000  # perceptrons in the committee of strategy "qbc"
 TRADE_OFF = 200  # settings along a trade-off
 REPORT_ROWS = 5_000  # runs in a report's table; it says so when it leaves earlier ones out
+
+BUDGET = 1_000_000  # runs in an unattended study
+WORKERS = 10_000  # runs at once
+RUN_FILES_BYTES = 200_000_000  # files copied into a run's folder, and those brought back from a cluster
+ANSWER_BYTES = 1_000_000  # a simulator's last line of output
+REASON_LENGTH = 300  # characters kept of why a run failed
