@@ -61,7 +61,10 @@ def accuracy(options: argparse.Namespace) -> None:
                 ]
                 mse, cover, seconds = np.mean(trials, axis=0)
                 lines.append((peer / mse, cover))
-                print(f"{problem!s:44} {peer:9.3g} {mse:9.3g} {peer / mse:6.2f} {cover:6.1%} {seconds:6.2f}")
+                print(
+                    f"{problem!s:44} {peer:9.3g} {mse:9.3g} {peer / mse:6.2f} {cover:6.1%} {seconds:6.2f}",
+                    flush=True,
+                )
             ratios, covers = np.transpose(lines)
             print(f"{'overall':64} {geometric_mean(ratios):6.2f} {covers.mean():6.1%}")
 
@@ -89,7 +92,8 @@ def speed(options: argparse.Namespace) -> None:
         source = ALL[name]
 
         def function(*x, source=source):
-            return source.function(np.clip((np.column_stack(x) + 1) / 2, -0.2, 1.2))
+            low, high = np.transpose(source.ranges)
+            return source.function(low + (high - low) * (np.clip(np.column_stack(x), -1, 1) + 1) / 2)
 
         problem = Problem(name, function, source.d, rows, 0.0, 0.0)
         problem = replace(problem, y_sd=0.02 * problem.truth()[1].std())

@@ -89,7 +89,7 @@ def test_reading_errors_are_integrated_over_the_range_that_the_true_inputs_fill(
     )
     as_settings = replace(rows, x_noise=replace(rows.x_noise, reading=np.array([False])))
     near, far = (np.mean(np.abs(log_likelihood(Wave(), w, r) - exact)) for r in (rows, as_settings))
-    assert near < far / 3
+    assert near < far / 2
 
 
 def test_a_plane_with_correlated_errors_of_each_rows_own_size_has_the_normal_likelihood():

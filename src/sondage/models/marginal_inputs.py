@@ -189,7 +189,7 @@ def _density(u: Array, sd: Array, variance: float) -> tuple[Array, Array] | None
 def _range(u: Array, sd: Array) -> tuple[float, float, float]:
     """The most likely ends of a uniform distribution behind sorted readings, and its log likelihood."""
     low, high, reach = u[0], u[-1], 2 * max(sd[0], sd[-1]) * np.linspace(-1, 1, 9)[:, None]
-    for shrink in (2, 1, 0.3):
+    for shrink in (2, 0.7, 0.25, 0.08, 0.03):
         trials = np.minimum(low + shrink * reach, high - 1e-3)
         low = trials[_log_range(u, trials, high, sd).sum(axis=1).argmax(), 0]
         trials = np.maximum(high + shrink * reach, low + 1e-3)

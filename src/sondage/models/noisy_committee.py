@@ -1,9 +1,9 @@
 """The committee when its inputs are noisy.
 
 Where the response is nearly straight across the noise, that noise is just more noise on y, and the usual
-committee is told so. Where it is curved, kernels are learned from stand-ins for the rows, and then each member's
-weights are fitted to the rows themselves (`noisy_refit`). The better the guide, the better its stand-ins, so
-the two steps alternate, starting from one plain member.
+committee is told so. Where it is curved, kernels are learned from stand-ins for the rows, and then each
+member's weights are fitted to the rows themselves (`noisy_refit`). The better the guide, the better its
+stand-ins, so the two steps alternate, starting from one plain member.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -33,7 +33,7 @@ CURVED = 0.03  # the squared bias from curvature, as a share of the model's vari
 LEARN_ROWS = 400  # that the plain and spare kernels are learned from
 STEPS = 35  # evaluations of their evidence
 CHOOSE_ROWS = 2000  # that the members are chosen on
-SEATS = 3  # for the usual committee's leading members
+SEATS = 4  # for the usual committee's leading members
 HEED = 0.6  # the weights go as the evidence to this power
 
 
@@ -65,7 +65,13 @@ class Passed(NamedTuple):
 
     slope: Array  # (n, a); in the noisy factors
     variance: Array
+    scatter: Array  # the model's own, on top of that
     curved: bool
+
+    def matters(self, data: Data, told: Array | float) -> bool:
+        """Whether this variance, in place of what was told, changes the rows' noise by much."""
+        rest = np.nan_to_num(data.y_sd) ** 2 + self.scatter
+        return bool(np.mean(np.log((rest + self.variance) / (rest + told)) ** 2) > 0.1)
 
 
 def _marginal(data: Data, seed: int) -> NoisyCommittee:
@@ -79,11 +85,10 @@ def _marginal(data: Data, seed: int) -> NoisyCommittee:
     passed = _passed(Committee((guide,), np.ones(1), LeftOut(data.y, data.y, np.empty(0, int))), normal)
     if not passed.curved:
         # The pilot may have missed a front or been thrown by an outlier, so the committee has a second look.
-        committee = fit_committee(_noisier(exact, passed.variance), seed)
-        told, passed = passed.variance, _passed(committee, normal)
-        if not passed.curved:
-            rest = np.nan_to_num(data.y_sd) ** 2 + committee.scatter(exact.x)
-            if np.mean(np.log((rest + passed.variance) / (rest + told)) ** 2) > 0.1:
+        told = passed.variance * passed.matters(data, 0.0)
+        committee = fit_committee(_noisier(exact, told), seed)
+        if not (passed := _passed(committee, normal)).curved:
+            if passed.matters(data, told):
                 committee = fit_committee(_noisier(exact, passed.variance), seed)
             return _with_inputs(committee, _drawn_in(normal, passed, data.y, committee.left_out))
         guide = committee.members[0]
@@ -196,11 +201,13 @@ def _passed(model: Committee, inputs: TrueInputs) -> Passed:
     for start in range(0, len(x), 1024):
         at, by = x[start : start + 1024], step[start : start + 1024]
         bias = np.nan_to_num((model.mean(at + by) + model.mean(at - by)) / 2 - model.mean(at))
-        parts.append(np.column_stack([bias, model.variance(at), model.slope(at)[:, columns]]))
+        parts.append(
+            np.column_stack([bias, model.variance(at), model.scatter(at), model.slope(at)[:, columns]])
+        )
     table = np.vstack(parts)
-    bias, doubt, slope = table[:, 0], table[:, 1], table[:, 2:]
+    (bias, doubt, scatter), slope = table[:, :3].T, table[:, 3:]
     variance = ((slope * inputs.sd @ inputs.root) ** 2).sum(axis=1) + 2 * bias**2
-    return Passed(slope, variance, bool(np.mean(bias**2 / doubt) > CURVED))
+    return Passed(slope, variance, scatter, bool(np.mean(bias**2 / doubt) > CURVED))
 
 
 def _noisier(data: Data, variance: Array) -> Data:

@@ -1,8 +1,8 @@
 """Refitting a kernel network's weights under the marginal criterion.
 
-A `Survey` lays the nodes around a guide, the best member so far, and then serves every member. The guide's own
-uncertainty is added to each node's variance. That smooths the likelihood as averaging over the weights would,
-so its mode lands near their posterior mean, which with few rows is far better than their mode.
+A `Survey` lays the nodes around a guide, the best member so far, and then serves every member. The guide's
+own uncertainty is added to each node's variance. That smooths the likelihood as averaging over the weights
+would, so its mode lands near their posterior mean, which with few rows is the better estimate.
 
 n is the number of rows, K of nodes and r of centres. Values are in the user's units.
 """
@@ -21,7 +21,7 @@ from sondage.models.marginal_inputs import TrueInputs
 from sondage.models.marginal_nodes import Nodes, place
 from sondage.models.noisy_basis import Basis
 
-WILD = 3e-4  # the prior chance that a measurement has nothing to do with its inputs
+WILD = 0.05  # the prior chance that a table has a measurement that has nothing to do with its inputs
 CANDIDATES = 700  # for the centres
 FEATURES = 100_000_000  # the most that are held, at 8 bytes each
 
@@ -44,8 +44,8 @@ class Survey:
         self.declared = np.nan_to_num(data.y_sd) ** 2 + 1e-14 * np.mean(data.y**2)
         self.bare = place(inputs, guide.mean, guide.slope)
         self.f, doubt = self.bare.evaluate(lambda z: np.column_stack(guide.view(z)[:2])).transpose(2, 0, 1)
-        away = np.abs(data.y - np.median(data.y))
-        self.wild = np.log(WILD * away.mean() / (np.pi * (away.mean() ** 2 + away**2)))  # a Cauchy density
+        away = np.abs(data.y - np.median(data.y))  # such a measurement has a Cauchy density
+        self.wild = np.log(WILD / len(away) * away.mean() / (np.pi * (away.mean() ** 2 + away**2)))
         self.scatter = scatter or self.likeliest_scatter(self.f, doubt)
         self.nodes = self.blurred(doubt + self.scatter(self.f))
 
@@ -74,7 +74,7 @@ class Survey:
             for step in (4.0, 2.0, 2**0.5, 2**0.25):
                 sizes = size * step ** np.arange(-2, 3) if step == 4 else size * step ** np.arange(-1, 2)
                 size = min(sizes, key=lambda s: cost(Scatter(**{field: s**power})))
-            return Scatter(**{field: size**power})
+            return Scatter(**{field: float(size**power)})
 
         rivals = [(best("steady", y.std(), 2), 0.0)]
         if y.min() * y.max() > 0:
