@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from sondage.errors import SondageError
     from sondage.estimators import CommitteeRegressor, FormulaRegressor, MLPRegressor, RBFRegressor
+    from sondage.runner.command import Command
     from sondage.space import Categorical, Numeric
     from sondage.study.definition import Response
     from sondage.study.fit import fit
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Categorical": "space",
+    "Command": "runner.command",
     "CommitteeRegressor": "estimators",
     "FormulaRegressor": "estimators",
     "MLPRegressor": "estimators",
@@ -33,6 +35,7 @@ _HOMES = {
 
 __all__ = [
     "Categorical",
+    "Command",
     "CommitteeRegressor",
     "FormulaRegressor",
     "MLPRegressor",

@@ -9,7 +9,7 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -55,15 +55,18 @@ def next_step(purpose: str, *words: object) -> None:
 
 
 @contextmanager
-def working() -> Iterator[None]:
-    """Show the library's remarks as they come and, on a terminal, a spinner that says what it is doing."""
+def working(steps: bool = True) -> Iterator[Callable[[str], None] | None]:
+    """Show the library's remarks as they come and, on a terminal, a spinner that says what it is doing.
+
+    Without `steps`, the caller sets the spinner's text through the function that this gives.
+    """
     spinner = _err.status("") if _err.is_terminal else None
 
     class Reporter(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if record.levelno > logging.INFO:
                 say(record.getMessage(), DOUBT)
-            elif spinner:
+            elif spinner and steps:
                 spinner.update(_text(record.getMessage(), QUIET))
 
     log, reporter = logging.getLogger("sondage"), Reporter()
@@ -72,7 +75,7 @@ def working() -> Iterator[None]:
     log.setLevel(logging.INFO)
     try:
         with spinner or nullcontext():
-            yield
+            yield (lambda text: spinner.update(_text(text))) if spinner else None
     finally:
         log.removeHandler(reporter)
         log.setLevel(level)

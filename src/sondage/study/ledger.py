@@ -13,6 +13,7 @@ from sondage.axes import Array
 from sondage.errors import SondageError
 from sondage.space import Space
 from sondage.study.carry import carried, check_edit, rewritten
+from sondage.study.claim import Claim
 from sondage.study.definition import Definition
 from sondage.study.edits import Edits
 from sondage.study.folder import CANDIDATES, DEFINITION, STORE, Folder, create, read_bytes
@@ -91,6 +92,7 @@ class Ledger:
     def __init__(self, folder: Path | None, scope: Scope | None = None) -> None:
         self.folder = folder
         self.store = Store(folder and folder / STORE)
+        self.claim = Claim(self.store)
         self._scope = scope
         self._latest: Snapshot | None = None
 
@@ -113,6 +115,9 @@ class Ledger:
             with suppress(CannotWrite):
                 self.change(lambda _: Change())
                 snapshot = self._snapshot(self.store.read())
+        if any(run.state == "running" for run in snapshot.runs) and not self.claim.held():
+            lapsed = (replace(r, waiting="planned") if r.state == "running" else r for r in snapshot.runs)
+            return replace(snapshot, runs=tuple(lapsed))
         return snapshot
 
     def change(

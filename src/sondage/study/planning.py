@@ -37,12 +37,20 @@ def suggest(ledger: Ledger, models: Models, n: int | None) -> Change:
         log.info("Choosing %s", counted(wanted, "run"))
         rng = np.random.default_rng([snapshot.definition.seed, len(snapshot.runs)])
         now = situation(snapshot, [each.goal for each in fitted.values()], rng)
-        guesses, remarks = _guesses(snapshot, fitted) if name == "d-optimal" else ((), ())
-        x = strategy(name)(replace(now, guesses=guesses), wanted)
+        x, remarks = pick(snapshot, fitted, now, wanted)
         runs = planned_runs(snapshot, fitted, x[rng.permutation(len(x))], name)
         return Change(runs, remarks=remarks + _shortfall(name, now, len(x), wanted, asked=n is not None))
 
     return _enter(ledger, choose)
+
+
+def pick(
+    snapshot: Snapshot, fitted: Mapping[str, Fitted], now: Situation, n: int
+) -> tuple[Array, tuple[str, ...]]:
+    """Up to n runs by the study's strategy, and remarks."""
+    name = snapshot.definition.strategy
+    guesses, remarks = _guesses(snapshot, fitted) if name == "d-optimal" else ((), ())
+    return strategy(name)(replace(now, guesses=guesses), n), remarks
 
 
 def add(ledger: Ledger, models: Models, table: Table, note: str) -> Change:
@@ -60,13 +68,19 @@ def add(ledger: Ledger, models: Models, table: Table, note: str) -> Change:
 
 def usual_batch(snapshot: Snapshot) -> int:
     definition = snapshot.definition
-    first = 2 * sum(factor.scale.count > 1 for factor in definition.factors.values()) + 6
-    if definition.strategy == "qbc" and len(snapshot.usable("done")) >= first:
+    if definition.strategy == "qbc" and len(snapshot.usable("done")) >= first_design(snapshot):
         return MAXIMA
+    return max(BATCH, first_design(snapshot) - len(snapshot.usable("done", "planned", "running")))
+
+
+def first_design(snapshot: Snapshot) -> int:
+    """How many runs are chosen together, before any model."""
+    definition = snapshot.definition
+    first = 2 * sum(factor.scale.count > 1 for factor in definition.factors.values()) + 6
     if definition.strategy == "d-optimal":  # enough to fit every formula, and its noise
         formulas = filter(None, (each.formula(definition.factors) for each in definition.responses.values()))
         first = max([first, *(len(parameters(formula, definition.factors)) + 1 for formula in formulas)])
-    return max(BATCH, first - len(snapshot.usable("done", "planned", "running")))
+    return first
 
 
 def _guesses(snapshot: Snapshot, fitted: Mapping[str, Fitted]) -> tuple[tuple[Guess, ...], tuple[str, ...]]:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
@@ -22,6 +22,12 @@ from sondage.study.modelling import Fitted, Models, NoModel, gather
 from sondage.study.runs import Change, counted
 from sondage.study.status import Status
 from sondage.tables import Source, table_bytes
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from sondage.runner.command import Command
+    from sondage.runner.loop import Progress
 
 File = str | os.PathLike[str]
 
@@ -190,6 +196,29 @@ class Study(Inquiry):
         return _logged(
             self._ledger.change(lambda now: change if now.follows(seen) else work_out(now), source)
         )
+
+    def run(
+        self,
+        function: "Callable[..., Any] | Command | str",
+        budget: int = 80,
+        executor: "Executor | str | Any" = None,
+        *,
+        workers: int | None = None,
+        patience: int | None = None,
+        retry_failed: bool = False,
+        progress: "Callable[[Progress], object] | None" = None,
+    ) -> Status:
+        """Plan, simulate and record until the verdict is "stop", or `budget` runs are done or failed.
+
+        `function(**factors)` returns a number or a dict of responses; a `Command`, or its text, runs a
+        program instead. `executor` is an Executor, a Dask Client or a Dask scheduler's address, and `workers`
+        how many runs to keep going. After `patience` failures in a row, the simulator itself is tested.
+        Calling again resumes.
+        """
+        from sondage.study.unattended import run
+
+        options = executor, workers, patience, retry_failed, progress
+        return run(self._ledger, self._models, function, budget, *options)
 
     @property
     def runs(self) -> pd.DataFrame:
