@@ -21,3 +21,4 @@ WORKERS = 10_000  # runs at once
 RUN_FILES_BYTES = 200_000_000  # files copied into a run's folder, and those brought back from a cluster
 ANSWER_BYTES = 1_000_000  # a simulator's last line of output
 REASON_LENGTH = 300  # characters kept of why a run failed
+EXPORT_ROWS = 10_000  # rows of formulas in an exported workbook; more can be copied down

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import sondage
-from sondage.cli import corrections, loop, optimize, report, run, start
+from sondage.cli import corrections, export, loop, optimize, report, run, start
 from sondage.errors import SondageError
 
 COMMANDS: list[Callable[..., None]] = [
@@ -27,6 +27,7 @@ COMMANDS: list[Callable[..., None]] = [
     report.sensitivity,
     optimize.optimize,
     optimize.inverse,
+    export.export,
     run.run,
     loop.runs,
     loop.sheet,

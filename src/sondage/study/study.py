@@ -276,6 +276,25 @@ class Study(Inquiry):
         name = names[0] if response is None and len(names) == 1 else choice("The response", response, names)
         return self._models.fitted(gather(snapshot, name))
 
+    def export(
+        self,
+        out: File | None = None,
+        format: str | None = None,
+        *,
+        responses: str | Iterable[str] | None = None,
+        rows: int = 20,
+    ) -> bytes | None:
+        """Write the models as "python", "c" or "xlsx", to `out` or, without it, as the bytes returned.
+
+        The format is by default the one that `out` implies. `rows` is the length of a workbook's table.
+        """
+        from sondage.study import exporting
+
+        ledger, path = self._ledger, None if out is None else Path(out).expanduser()
+        return exporting.write(
+            ledger.read(), self._models, ledger.store, self.path, path, format, responses, rows
+        )
+
     def cancel(self, runs: Numbers | None = None, reason: str = "") -> Change:
         """Give up these planned runs, or all that are pending. A result that still comes in is accepted."""
         # Cancelling needs no study.toml, and is a way out when an edit to it clashes with planned runs.

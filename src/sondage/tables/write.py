@@ -164,7 +164,7 @@ def _write_column(book: Any, sheet: Any, j: int, name: str, values: pd.Series, h
         sheet.write_comment(0, j, heading.help, {"author": "Sondage", "x_scale": 2, "y_scale": 1.3})
 
     # Measurements keep the General format: a spreadsheet saves CSV as shown, and any other would cut digits.
-    code = "@" if is_text else _number_format(numbers, heading.digits)
+    code = "@" if is_text else number_format(numbers, heading.digits)
     style = book.add_format(
         ruled | {"num_format": code} | ({"bg_color": "#FFF6D6"} if heading.fill_in else {})
     )
@@ -188,7 +188,7 @@ def _write_column(book: Any, sheet: Any, j: int, name: str, values: pd.Series, h
         sheet.data_validation(1, j, len(cells), j, rule)
 
 
-def _number_format(sizes: Sequence[float], digits: int | None) -> str:
+def number_format(sizes: Sequence[float], digits: int | None) -> str:
     positive = [size for size in sizes if size > 0]
     if digits is None or not positive:
         return "General"
