@@ -105,6 +105,9 @@ class Command:
             except (FileNotFoundError, PermissionError) as error:
                 return failure("crash", f"{command.arguments[0]} cannot be started: {error.strerror}")
         seconds = time.monotonic() - started
+        if _signal(status) == signal.SIGTERM:
+            # A shutdown or a batch system signals every process. If ours ends too, the run has not failed.
+            time.sleep(processes.GRACE)
         if (disk := shutil.disk_usage(folder)).total and disk.free < ROOM:
             raise OSError(0, "the disk is full", str(folder))
         remarks = tuple(
@@ -132,9 +135,16 @@ class Command:
 
 
 def _ending(status: int) -> str:
+    if not (killer := _signal(status)):
+        return f"exit status {status}"
+    return f"killed by {killer.name}" if status < 0 else f"exit status {status} ({killer.name})"
+
+
+def _signal(status: int | None) -> signal.Signals | None:
+    """A shell reports that its program was killed as 128 plus the signal."""
     with suppress(ValueError):
-        return f"killed by {signal.Signals(-status).name}"
-    return f"exit status {status}"
+        return signal.Signals(-status if status < 0 else status - 128) if status else None
+    return None
 
 
 def _last_line(path: Path) -> str:

@@ -1,6 +1,6 @@
 """All that a runner asks of a study."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,7 +16,7 @@ class Moment:
     done: int
     failed: int
     lacking: int  # runs that the first design still needs
-    key: Hashable  # differs whenever the models or the verdict might
+    key: object  # differs whenever the models or the verdict might
     state: Any  # the desk's own
 
     @property

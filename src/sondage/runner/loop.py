@@ -53,7 +53,7 @@ class Loop:
                 while not (progress := self._step()).ending:
                     self._wait()
                 return progress
-            except SondageError as error:
+            except Exception as error:
                 self._drain(error)
                 raise
         finally:
@@ -132,7 +132,7 @@ class Loop:
             self._stored += self._unsaved
             self._unsaved = []
 
-    def _drain(self, error: SondageError) -> None:
+    def _drain(self, error: Exception) -> None:
         """Whatever stops new runs, those under way may have cost hours, so they are seen to their end."""
         if any(not future.done() for future in self._flying):
             self._remark(f"{error} No more runs will start. Waiting for those under way; Ctrl-C ends them.")

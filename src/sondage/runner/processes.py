@@ -23,19 +23,17 @@ _APART: dict[str, Any] = {
     "start_new_session": True,
     "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
 }
-_guards: dict[int, subprocess.Popen[bytes]] = {}  # by parent, since a forked worker needs its own
-_lock = threading.Lock()
 
 
 def run(
     arguments: Sequence[str], timeout: float | None, wanted: Callable[[], bool], **options: Any
 ) -> int | None:
     """The program's exit status; None if it ran out of time or was no longer wanted."""
-    _tell("")
+    _guard.tell("")  # started first, to leave no gap in which a kill would orphan the program
     process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, **_APART, **options)
     deadline = time.monotonic() + (timeout or float("inf"))
     try:
-        _tell(f"+{process.pid}\n")
+        _guard.tell(f"+{process.pid}\n")
         while (left := deadline - time.monotonic()) > 0 and wanted():
             with suppress(subprocess.TimeoutExpired):
                 return process.wait(min(POLL, left))
@@ -45,7 +43,7 @@ def run(
             end([process.pid])
             process.wait()
         _signal_group(process.pid, "SIGKILL")
-        _tell(f"-{process.pid}\n")
+        _guard.tell(f"-{process.pid}\n")
 
 
 def end(leaders: Iterable[int]) -> None:
@@ -79,25 +77,42 @@ def _signal_group(leader: int, name: str) -> None:
             os.killpg(leader, getattr(signal, name))
 
 
-def _tell(line: str) -> None:
-    with _lock:
-        guard = _guards.get(os.getpid())
-        if guard is None or guard.poll() is not None:
-            guard = _guards[os.getpid()] = subprocess.Popen(
-                [sys.executable, "-P", __file__],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                **_APART,
-            )
-            atexit.register(guard.communicate)
-        assert guard.stdin
-        with suppress(OSError):
-            guard.stdin.write(line.encode())
+class _Guard:
+    """This process's line to its guard, which is started on first use."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def tell(self, line: str) -> None:
+        with self._lock:
+            if self._process is None or self._process.poll() is not None:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", __file__],
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    **_APART,
+                )
+            assert self._process.stdin
+            with suppress(OSError):
+                self._process.stdin.write(line.encode())
+
+    def let_go(self) -> None:
+        """At exit; and in a forked child, which would hold the line open after its parent's death."""
+        process, self._process, self._lock = self._process, None, threading.Lock()
+        if process:
+            process.communicate()
 
 
-def _guard() -> None:
+_guard = _Guard()
+atexit.register(_guard.let_go)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_guard.let_go)
+
+
+def _stand_guard() -> None:
     running: set[int] = set()
     for line in sys.stdin:
         (running.add if line[0] == "+" else running.discard)(int(line[1:]))
@@ -106,4 +121,4 @@ def _guard() -> None:
 
 
 if __name__ == "__main__":
-    _guard()
+    _stand_guard()

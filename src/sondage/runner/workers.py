@@ -99,7 +99,7 @@ def cluster(address: str) -> Iterator[Any]:
         client = Client(**where, timeout=CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise SondageError(
-            f"No Dask scheduler answers at {address} ({error}). Give the address that `dask scheduler` printed."
+            f"No Dask scheduler answers at {address} ({error}). Give the address that it printed."
         ) from None
     with client:
         yield client

@@ -60,7 +60,8 @@ class Claim:
     def _taken(self) -> SondageError:
         who = (self._store.cached("runner", "") or b"it has just started").decode()
         return SondageError(
-            f"Another runner holds this study ({who}). Wait for it, or stop it and start again with more workers."
+            f"Another runner holds this study ({who}). Wait for it, or stop it and start again with more "
+            "workers."
         )
 
 

@@ -46,7 +46,7 @@ class StudyDesk:
         self._now = now = self._ledger.read()
         if _terms(now.definition) != _terms(self._first.definition):
             raise SondageError(
-                "A name or a unit was changed in study.toml. Check that the simulator agrees, and start again."
+                "A name or a unit changed in study.toml. Check that the simulator agrees, and start again."
             )
         ended = [run for run in now.runs if run.state in ("done", "failed")]
         done = sum(run.state == "done" for run in ended)
@@ -55,7 +55,11 @@ class StudyDesk:
         return Moment(done, len(ended) - done, max(lacking, 0), key, now)
 
     def judge(self, moment: Moment) -> View:
-        status = judge(moment.state, self._models, self._ledger.store)
+        try:
+            status = judge(moment.state, self._models, self._ledger.store)
+        except (ArithmeticError, np.linalg.LinAlgError, MemoryError) as error:  # not worth a night's runs
+            log.warning("A fit failed (%r), so the next runs just fill the region.", error)
+            return View(moment, False, None, {})
         return View(moment, status.verdict == "stop", status, self._models.available(moment.state))
 
     def waiting(self) -> list[int | Proposal]:
@@ -102,7 +106,8 @@ class StudyDesk:
             return Change(
                 updated=tuple(_completed(run, answer) for run, answer in runs if not run.finished),
                 remarks=tuple(
-                    f"Run {run.number} was recorded meanwhile, and that stands. The simulator gave {answer.results}."
+                    f"Run {run.number} was recorded meanwhile, and that stands. "
+                    f"The simulator gave {answer.results}."
                     for run, answer in runs
                     if run.finished and answer.results and answer.results != run.results
                 ),

@@ -18,6 +18,7 @@ from sondage.study.desk import StudyDesk
 from sondage.study.ledger import Ledger, log
 from sondage.study.modelling import Models
 from sondage.study.status import Status
+from sondage.study.verdict import judge
 
 
 def run(
@@ -53,7 +54,7 @@ def run(
         last = Loop(desk, team, budget, patience, progress or (lambda _: None)).run()
     if last.ending == "exhausted":
         log.warning("There is nothing left to run: every setting is measured, pending or likely to fail.")
-    return last.status
+    return last.status or judge(ledger.read(), models, ledger.store)
 
 
 def _count(what: str, value: Any, most: int) -> int:
