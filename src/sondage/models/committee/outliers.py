@@ -116,8 +116,13 @@ def _confirmed(data: Data, row: int, miss: float) -> bool:
 
 
 def _blunder_cost(y: Array, aside: Mask) -> float:
-    """Minus the log density of the values set aside, as rare draws from a wide Cauchy distribution."""
-    width = 3 * (y[~aside].std() or y.std())
+    """Minus the log density of the values set aside, as rare draws from a wide Cauchy distribution.
+
+    Each blunder counts as less likely the larger their share, lest a flat response lose its peak run by run.
+    """
+    width, crowding = 3 * (y[~aside].std() or y.std()), np.exp(-((aside.mean() / 0.1) ** 2))
     return float(
-        -np.log(BLUNDERS / (np.pi * width) / (1 + ((y[aside] - y[~aside].mean()) / width) ** 2)).sum()
+        -np.log(
+            BLUNDERS * crowding / (np.pi * width) / (1 + ((y[aside] - y[~aside].mean()) / width) ** 2)
+        ).sum()
     )

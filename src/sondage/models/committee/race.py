@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sondage.axes import Array
 from sondage.models.committee.members import MEMBERS
 from sondage.models.committee.model import Committee
 from sondage.models.contract import Data, LeftOut
+from sondage.models.kernel.doubt import with_doubt
 from sondage.models.kernel.learner import Learned, Learner
 from sondage.models.kernel.posterior import CENTRES
 from sondage.models.kernel.scales import Scales
@@ -28,19 +28,31 @@ class Lap(NamedTuple):
 LAPS = (
     Lap(len(MEMBERS), 16, 128, np.inf),
     Lap(10, 26, 128, np.inf),
-    Lap(7, 42, 160, 0.2),
-    Lap(3, 70, 320, 0.05),
+    Lap(7, 44, 160, np.inf),
+    Lap(3, 70, 320, 0.06),
     Lap(2, 100, 640, 0.015),
 )
-LEAST_WEIGHT = 0.04  # as a share of the leader's
-LARGE_SEATS = 3  # past CENTRES runs, where each member is costly
+TRAILING = 3.0  # a member whose loss is this far behind the leader's gets no seat
+SEATS, LARGE_SEATS = 8, 3  # the second holds past CENTRES runs, where each member is costly
 
 
 class Standing(NamedTuple):
-    loss: float
-    error: float  # the RMS error that it expects of a measurement
     learner: Learner
     learned: Learned
+    variance: float  # that the member expects of its error over the region
+    noise: float
+
+    @property
+    def cost(self) -> float:
+        return self.learner.descent.value / self.learner.rows
+
+    @property
+    def loss(self) -> float:
+        """Minus the logarithm of its weight. The coefficients were fitted on the development problems."""
+        size = len(self.learner.descent.x) / self.learner.rows
+        expected = self.learned.member.doubt * self.variance + self.noise / 4 + 1e-300
+        loss = 1.5 * np.log(expected) + 1.2 * self.cost + 0.6 * size
+        return float(loss) if np.isfinite(loss) else np.inf
 
 
 def race(data: Data, seed: int) -> tuple[Committee, float]:
@@ -54,51 +66,45 @@ def race(data: Data, seed: int) -> tuple[Committee, float]:
     table: list[Standing] = []
     for number, lap in enumerate(LAPS):
         if number:
-            if table[0].error >= lap.error * spread and n <= 1.5 * table[0].learner.rows:
+            leader = table[0]
+            if (
+                np.sqrt(leader.variance + leader.noise) > lap.error * spread
+                and n <= 1.5 * leader.learner.rows
+            ):
                 break
             field = [standing.learner for standing in table[: lap.members]]
         for learner in field:
             learner.widen(lap.rows)
             learner.descent.advance(lap.evaluations)
-        rested = table[lap.members :] if number > 1 and field[0].rows == n else []
-        table = sorted([*rested, *(_judge(learner, lap.rows) for learner in field)], key=_loss)
-    if table[0].learner.rows < n:
-        finalists = table[:LARGE_SEATS] if n > CENTRES else table
-        table = sorted((_judge(standing.learner, n) for standing in finalists), key=_loss)
-    return _seat(table), n * min(_cost(standing.learner) for standing in table)
+        # Those left behind may still get a seat, if they have had their second lap and seen enough rows.
+        rested = [s for s in table[lap.members :] if number > 1 and 1.5 * s.learner.rows >= field[0].rows]
+        table = sorted([*rested, *(_judge(learner, lap.rows) for learner in field)], key=lambda s: s.loss)
 
-
-def _loss(standing: Standing) -> float:
-    return standing.loss
-
-
-def _cost(learner: Learner) -> float:
-    return learner.descent.value / learner.rows
+    seated: list[Standing] = []
+    for standing in table[: LARGE_SEATS if n > CENTRES else SEATS]:
+        if standing.learner.rows < n:
+            standing = _judge(standing.learner, n)
+        if not seated or standing.loss < min(s.loss for s in seated) + TRAILING:  # doubt only adds to a loss
+            seated.append(standing._replace(learned=with_doubt(standing.learner, standing.learned)))
+    return _committee(seated), n * min(standing.cost for standing in seated)
 
 
 def _judge(learner: Learner, rows: int) -> Standing:
     learned, region = learner.learned(rows), learner.data.region
     if region is None:
         noise = learned.noise.mean()
-        variance = max(learned.left_out_variance.mean() - noise, 0)
-    else:
-        view = learned.member.view(region)
-        variance, noise = view.variance.mean(), learned.member.scatter_at(view.mean).mean()
-    size = len(learner.descent.x) / learner.rows
-    loss = 1.5 * np.log(variance + noise / 4 + 1e-300) + 0.4 * _cost(learner) + 0.8 * size
-    return Standing(np.nan_to_num(loss, nan=np.inf), np.sqrt(variance + noise), learner, learned)
+        return Standing(learner, learned, max(learned.left_out_variance.mean() - noise, 0), noise)
+    view = learned.member.view(region)
+    return Standing(learner, learned, view.variance.mean(), learned.member.scatter_at(view.mean).mean())
 
 
-def _seat(table: list[Standing]) -> Committee:
-    # A member that the evidence flatly rejects would spoil the small values of a response that spans decades.
-    costs = np.array([_cost(standing.learner) for standing in table])
-    losses = np.array([standing.loss for standing in table]) + 3 * np.maximum(costs - costs.min() - 1.5, 0)
-    weights = np.exp(losses.min() - losses)
-    seated = [k for k in np.argsort(losses, kind="stable") if weights[k] >= LEAST_WEIGHT]
-    weights, learned = weights[seated] / weights[seated].sum(), [table[k].learned for k in seated]
-    means: Array = np.array([each.left_out for each in learned])
+def _committee(table: list[Standing]) -> Committee:
+    table = sorted(table, key=lambda s: s.loss)
+    table = [s for s in table if s.loss <= table[0].loss + TRAILING]
+    weights = np.exp([table[0].loss - s.loss for s in table])
+    weights /= weights.sum()
+    means = np.array([s.learned.left_out for s in table])
     mean = weights @ means
-    variance = weights @ (np.array([each.left_out_variance for each in learned]) + (means - mean) ** 2)
-    return Committee(
-        tuple(each.member for each in learned), weights, LeftOut(mean, variance, np.empty(0, np.intp))
-    )
+    variance = weights @ (np.array([s.learned.left_out_variance for s in table]) + (means - mean) ** 2)
+    members = tuple(s.learned.member for s in table)
+    return Committee(members, weights, LeftOut(mean, variance, np.empty(0, np.intp)))

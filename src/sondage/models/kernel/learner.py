@@ -109,6 +109,27 @@ class Learner:
         member = Member(network, scale, weights, root, scatter, even)
         return Learned(member, mean, variance * squared, noise * squared)
 
+    def sensitivity(self, weights: Array, x: Array, mean: Array) -> Array:
+        """How each parameter, moved by its prior sd, shifts the member against the response.
+
+        The rows are the runs, then the points x, where the response is taken to be `mean`.
+        """
+        theta, step = self.descent.x, 1e-3
+        v, y = np.vstack([self._v, self.data.axes.embed(x)]), np.concatenate([self._y, mean])
+        weights = np.concatenate([weights, np.zeros(len(x))])
+
+        def fitted(theta: Array) -> Array:
+            code = self.term.encode((theta[part] for part in self._parts), v, self.layout)[0]
+            return self.term.between(code, code)[0] @ weights
+
+        def response(theta: Array) -> Array:
+            return -self.scales.scale(theta[self._margins]).forward(y)
+
+        moved, first = theta + step * np.eye(len(theta))[: self._margins.stop], self._margins.start
+        changes = [np.array([fitted(each) for each in moved[:first]]) - fitted(theta)]
+        changes += [response(each) - response(theta) for each in moved[first:]]
+        return np.vstack(changes).T * np.minimum(self._sd[: len(moved)], 2) / step
+
     def _use(self, rows: int) -> None:
         data = self.data
         self._v, self._y = data.axes.embed(data.x[:rows]), data.y[:rows]

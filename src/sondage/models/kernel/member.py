@@ -31,6 +31,7 @@ class Member:
     root: Array
     scatter: float  # the variance of a measurement beyond the declared noise, on the member's scale...
     even_scatter: float = 0.0  # ...plus this, in the user's units
+    doubt: float = 1.0  # multiplies the covariance, to allow for the uncertainty of the kernel's parameters
 
     def mean(self, x: Array) -> Array:
         return self.scale.back(self.network.value(self.weights, x))
@@ -47,11 +48,11 @@ class Member:
         mean, explained = self.scale.back(features @ self.weights), features @ self.root.T
         prior, stretch = self.network.diagonal(code), self.scale.stretch(mean)
         left = np.maximum(prior - np.einsum("ij,ij->i", explained, explained), 1e-14 * prior)
-        return View(mean, left * stretch**2, stretch, code, explained)
+        return View(mean, self.doubt * left * stretch**2, stretch, code, explained)
 
     def covariance(self, a: View, b: View) -> Array:
         left = self.network.between(a.code, b.code)
         left -= a.explained @ b.explained.T
         left *= a.stretch[:, None]
-        left *= b.stretch
+        left *= self.doubt * b.stretch
         return left
