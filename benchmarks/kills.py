@@ -128,9 +128,7 @@ def trial(kills: int, seed: int) -> Counter:
                 else:
                     moment = {"statement": rng.randint(1, 60 if kind == "run" else 16)}
                 killed, said = forked(study.words(kind), **moment)
-                tally.update(
-                    {"kills": killed, kind: killed, "left a journal": Path("s/study.db-journal").exists()}
-                )
+                tally.update({"kills": killed, kind: killed})
                 study.check(said)
             study.finish()
             tally.update({"studies finished": 1, "results": len(study.done)})

@@ -23,6 +23,8 @@ def show_status(study: Study, status: Status, folder: Path) -> None:
     _doubts(study, status)
     if status.verdict in ("stop", "noise-limited"):
         next_step("To use the model", "predict", folder, "TABLE")
+    elif status.runs["running"]:
+        next_step("To see its runs", "runs", folder)
     elif status.runs["planned"]:
         next_step("When they are measured", "record", folder, "SHEET")
     else:

@@ -118,7 +118,8 @@ def conclude(responses: dict[str, ResponseStatus], runs: dict[str, int], exclude
     remarks = list(dict.fromkeys(_remarks(responses, name if worst.verdict == "continue" else None)))
     if worst.verdict == "stop" and (others := [other for other in responses if other not in deciding]):
         remarks.append(f"The verdict leaves out {listed(others)}, for which there is no target.")
-    return Status(worst.verdict, summary, _advice(worst, pending), runs, excluded, responses, remarks)
+    advice = "A runner is at work on this study." if runs["running"] else _advice(worst, pending)
+    return Status(worst.verdict, summary, advice, runs, excluded, responses, remarks)
 
 
 def _summary(name: str, each: ResponseStatus) -> str:
