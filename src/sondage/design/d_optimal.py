@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from sondage.axes import Array
 from sondage.design.failures import choices, promising, taken
@@ -27,7 +28,7 @@ POOL = 512
 RIDGE = 1e-6  # on whitened information; it ranks designs that have fewer runs than weights
 RANK = 1e-11  # a singular value below this share of the largest is rounding error
 GAIN = 1e-7  # an exchange must raise the determinant by this share
-APART = 0.025  # where replicates are ruled out, so are runs this close, each range counting as 1
+APART = 0.02  # at most, for a formula whose replicates are ruled out; each range counts as 1
 WORK = 6e8  # roughly the multiplications that a search may spend on restarts
 SHAKES, POLISHES = 150, 30
 
@@ -46,20 +47,21 @@ def suggest(situation: Situation, n: int) -> Array:
     """Replicates come only for formulas under noise: a network's misfit does not average out."""
     space = situation.space
     models = [*situation.guesses, *filter(None, (_guess(situation, goal) for goal in situation.goals))]
-    repeat = situation.options.augment and not situation.exact and not any(m.precision.any() for m in models)
+    formulas = not any(model.precision.any() for model in models)
+    repeat = formulas and situation.options.augment and not situation.exact
     if not models or len(pool := _pool(situation, n, repeat)) <= (0 if repeat else n):
         return space_filling(situation, n)
     informations = [each for model in models if len((each := _information(situation, model, pool, n)).given)]
     if not informations:
         return space_filling(situation, n)
     listed = space.finite is not None and len(space.finite) <= SMALL
-    apart = None if repeat else 0.0 if listed else min(APART, 0.25 / (n + len(taken(situation))))
+    apart = None if repeat else 0.0 if listed else min(_spacing(situation, n), APART if formulas else 1)
     search = Search(situation, informations, pool, apart)
     if not repeat and search.room() < n:
         return space_filling(situation, n)
 
     # Restarts pay where the model is taken as true. A network's linearisation is too rough to deserve many.
-    work = WORK / (30 if any(m.precision.any() for m in models) else 1)
+    work = WORK if formulas else WORK / 30
     shakes = int(min(SHAKES, work / (n * (len(pool) * sum(len(i.given) for i in informations) + 1e5))))
     if listed:
         return pool[search.best(n, shakes)]
@@ -177,6 +179,13 @@ def _pool(situation: Situation, n: int, repeat: bool) -> Array:
         pool = np.vstack([pool, again[promising(situation, again)]])
     pool = points.distinct(pool)
     return pool[points.locate(pool, situation.failed if repeat else taken(situation)) < 0]
+
+
+def _spacing(situation: Situation, n: int) -> float:
+    """A third of the gap between neighbours, were all the runs evenly spread. Closer ones repeat."""
+    space, total = situation.space, max(n + len(taken(situation)), 2)
+    gaps = KDTree(at := places(space, space.sample(total, situation.rng))).query(at[:POOL], k=2)[0][:, 1]
+    return float(np.median(gaps)) / 3
 
 
 def _guess(situation: Situation, goal: Goal) -> Guess | None:
