@@ -139,6 +139,14 @@ def test_a_slope_is_neither_flattened_nor_steepened(spread, reading):
     assert np.mean(slopes) == pytest.approx(2, abs=0.12)  # least squares gives 1.6 with reading errors
 
 
+def test_chance_ripples_in_the_readings_are_not_taken_for_levels():
+    """Among these draws are some in which evenly spaced levels fit the readings best."""
+    for rng in map(np.random.default_rng, range(150)):
+        x = rng.uniform(-1, 1, (60, 1)) + 0.075 * rng.normal(size=(60, 1))
+        inputs = true_inputs(x, rows_of(x, x[:, 0], 1, 0.075, True).x_noise).as_normal()
+        assert np.median(inputs.sd) > 0.8 * 0.075
+
+
 def test_kinds_of_error_mix_and_an_exact_factor_tells_of_one_that_was_misread():
     rng = np.random.default_rng(0)
     z = rng.normal(size=(3000, 3))

@@ -15,8 +15,8 @@ import numpy as np
 from sondage.axes import Array
 from sondage.models.contract import Network
 from sondage.models.criteria import Fit, Rows, least_squares
-from sondage.models.marginal_inputs import drifts, true_inputs
-from sondage.models.marginal_nodes import Function, Nodes, place
+from sondage.models.marginal_inputs import Function, drifts, true_inputs
+from sondage.models.marginal_nodes import Nodes, place
 from sondage.models.solver import Ending, invert
 
 Cost = Callable[[Array], tuple[float, Callable[[], Array]]]  # a value, and its gradient on demand
@@ -43,12 +43,7 @@ def marginal(network: Network, start: Array, precision: Array, rows: Rows, *, st
             ending = "converged"
             break
     if noise.reading[inputs.columns].any():
-
-        def drift(z: Array) -> Array:
-            slope = np.nan_to_num(network.input_jacobian(w, z)[:, inputs.columns, None], posinf=0, neginf=0)
-            return (slope * moved(z)).reshape(len(z), -1)
-
-        moved = drifts(inputs, noise)
+        drift = drifts(inputs, noise, partial(network.input_jacobian, w))
         sway = covariance @ problem.information(w, drift)
         covariance = covariance + sway @ sway.T
     return Fit(w, covariance, cost, ending, nodes.inputs(problem.values(w), rows.y, problem.variance))

@@ -13,11 +13,15 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import log_expit, log_ndtr, logsumexp, ndtr
 
 from sondage.axes import Array, Indices
 from sondage.models.contract import InputNoise
 
+Function = Callable[[Array], Array]
+Rival = tuple[float, Callable[[], Array]]  # a log evidence, and a log density on demand
+
+OVERWHELMING = 10.0  # the lead in log evidence at which a spiky density gets half the weight
 SAMPLE = 2000  # readings that a factor's distribution is estimated from
 STEPS = np.linspace(-5, 5, 41)  # a row's own grid, in standard deviations
 
@@ -107,11 +111,11 @@ def true_inputs(x: Array, noise: InputNoise) -> TrueInputs:
     return TrueInputs(columns, centre, narrowed, _root(together / np.outer(size, size)), tuple(shapes))
 
 
-def drifts(inputs: TrueInputs, noise: InputNoise) -> Callable[[Array], Array]:
-    """How far points (m, d) may be off because the true inputs' distribution is only an estimate.
+def drifts(inputs: TrueInputs, noise: InputNoise, slope: Function) -> Function:
+    """How far a value with this slope may be off because the true inputs' distribution is an estimate.
 
-    The readings fix its place, and its stretch, to about sd / √n. The function gives one sd of each, shape
-    (m, a, 2), less what the rows' own distributions already allow for.
+    The readings fix its place, and its stretch, to about sd / √n. For points (m, d) the function gives the
+    effect of one sd of each, shape (m, 2a), less what the rows' own distributions already allow for.
     """
     variance, x = np.mean(noise.sd[:, inputs.columns] ** 2, axis=0), inputs.centre[:, inputs.columns]
     middle, spread = x.mean(axis=0), np.sqrt(x.var(axis=0) + np.mean(inputs.sd**2, axis=0))
@@ -121,7 +125,8 @@ def drifts(inputs: TrueInputs, noise: InputNoise) -> Callable[[Array], Array]:
 
     def at(z: Array) -> Array:
         offset = (z[:, inputs.columns] - middle) / spread
-        return np.stack([np.ones_like(offset), offset], axis=2) * np.sqrt(unseen / len(x))[:, None]
+        rise = np.nan_to_num(slope(z)[:, inputs.columns], posinf=0, neginf=0) * np.sqrt(unseen / len(x))
+        return np.hstack([rise, rise * offset])
 
     return at
 
@@ -150,40 +155,50 @@ def _quantiles(mass: Array, levels: Array) -> Array:
 
 
 def _density(u: Array, sd: Array, variance: float) -> tuple[Array, Array] | None:
-    """(grid, log density) of the true values behind readings u, or None if a normal does as well by BIC."""
+    """(grid, log density) of the true values behind readings u, or None if a normal does as well by BIC.
+
+    Taking a smooth distribution for a spiky one would wreck a fit, while the converse only blunts it. So a
+    density with detail finer than the noise is blended in, as far as its evidence is overwhelming.
+    """
     if len(u) < 12 or sd.max() < 0.005:
         return None
     usual = float(np.sqrt(np.mean(sd**2)))
     grid = np.linspace(u.min() - 5 * usual, u.max() + 5 * usual, 1024)
     kept = np.lexsort((sd, u))[np.linspace(0, len(u) - 1, min(len(u), SAMPLE)).round().astype(int)]
     u, sd, price = u[kept], sd[kept], np.log(len(kept)) / 2
-    best, found = _log_normal(u, variance + sd**2).sum() - 2 * price, None
 
-    soft = max(0.1 * usual, grid[1] - grid[0])
-    low, high, fit = _range(u, np.hypot(sd, soft))
-    if fit - 2 * price > best:
-        best, found = fit - 2 * price, _log_range(grid, low, high, soft)
+    def mixture(centres: Array, shares: Array, width: float) -> Callable[[], Array]:
+        return lambda: logsumexp(_log_normal(grid[:, None] - centres, width**2), axis=1, b=shares)
 
-    soft = max(0.15 * usual, grid[1] - grid[0])
+    edge, soft = (max(share * usual, grid[1] - grid[0]) for share in (0.1, 0.15))
+    low, high, fit = _range(u, np.hypot(sd, edge))
+    normal = (_log_normal(u, variance + sd**2).sum() - 2 * price, lambda: _log_normal(grid, variance))
+    smooth: list[Rival] = [normal, (fit - 2 * price, lambda: _log_range(grid, low, high, edge))]
+    spiky: list[Rival] = []
     for count in range(2, int(min(13, (12 * variance) ** 0.5 / (2 * usual) + 2))):
         levels, fit = _levels(u, np.hypot(sd, soft), variance, count)
-        if fit - 3 * price > best:
-            parts = _log_normal(grid[:, None] - levels, soft**2) - np.log(count)
-            best, found = fit - 3 * price, np.logaddexp.reduce(parts, axis=1)
-
+        spiky.append((fit - 2 * price, mixture(levels, np.full(count, 1 / count), soft)))
     width = variance**0.5 / 2
     while width > max(usual / 8, np.ptp(u) / 200):
         centres = np.linspace(u[0], u[-1], int(np.ptp(u) / (1.5 * width)) + 2)
-        likelihood = np.exp(_log_normal(u[:, None] - centres, (width**2 + sd**2)[:, None]))
-        shares = np.full(len(centres), 1 / len(centres))
-        for _ in range(60):  # expectation-maximisation
-            shares = shares * (1 / (likelihood @ shares) @ likelihood) / len(u) + 1e-12
-        fit = np.log(likelihood @ shares).sum() - price * (shares > 0.5 / len(u)).sum()
-        if fit > best:
-            parts = _log_normal(grid[:, None] - centres, width**2) + np.log(shares)
-            best, found = fit, np.logaddexp.reduce(parts, axis=1)
+        shares, fit = _shares(np.exp(_log_normal(u[:, None] - centres, (width**2 + sd**2)[:, None])))
+        fit -= price * (shares > 0.5 / len(u)).sum()
+        (spiky if width < usual / 2 else smooth).append((fit, mixture(centres, shares, width)))
         width /= 2
-    return None if found is None else (grid, found)
+
+    plain, sharp = (max(rivals, key=lambda rival: rival[0]) for rivals in (smooth, [*smooth, *spiky]))
+    if sharp is plain:
+        return None if plain is normal else (grid, plain[1]())
+    odds = (sharp[0] - plain[0] - OVERWHELMING) / 2
+    return grid, np.logaddexp(log_expit(odds) + sharp[1](), log_expit(-odds) + plain[1]())
+
+
+def _shares(likelihood: Array) -> tuple[Array, float]:
+    """A mixture's shares by expectation-maximisation, from each row's likelihood under each of its parts."""
+    shares = np.full(likelihood.shape[1], 1 / likelihood.shape[1])
+    for _ in range(60):
+        shares = shares * (1 / (likelihood @ shares) @ likelihood) / len(likelihood) + 1e-12
+    return shares, np.log(likelihood @ shares).sum()
 
 
 def _range(u: Array, sd: Array) -> tuple[float, float, float]:

@@ -10,7 +10,7 @@ has a tiny share and the whole row's spread, which gives the mixture the right t
 n is the number of rows, K of nodes, d of factors and a of noisy factors.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
@@ -19,9 +19,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from sondage.axes import Array
-from sondage.models.marginal_inputs import TrueInputs
-
-Function = Callable[[Array], Array]
+from sondage.models.marginal_inputs import Function, TrueInputs
 
 POINTS = 8192  # nodes evaluated at once, which bounds the working memory
 TAIL = 1e-3  # the share of node 0

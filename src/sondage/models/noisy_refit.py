@@ -17,7 +17,7 @@ from sondage.axes import Array
 from sondage.models.contract import Data, LeftOut
 from sondage.models.kernel.member import Member
 from sondage.models.marginal import descend
-from sondage.models.marginal_inputs import TrueInputs
+from sondage.models.marginal_inputs import TrueInputs, drifts
 from sondage.models.marginal_nodes import Nodes, place
 from sondage.models.noisy_basis import Basis
 
@@ -40,7 +40,7 @@ class Scatter:
 class Survey:
     def __init__(self, data: Data, inputs: TrueInputs, guide: Member, scatter: Scatter | None) -> None:
         """With no `scatter` given, the guide's residuals supply a first one."""
-        self.data, self.guide = data, guide
+        self.data, self.inputs, self.guide = data, inputs, guide
         self.declared = np.nan_to_num(data.y_sd) ** 2 + 1e-14 * np.mean(data.y**2)
         self.bare = place(inputs, guide.mean, guide.slope)
         self.f, doubt = self.bare.evaluate(lambda z: np.column_stack(guide.view(z)[:2])).transpose(2, 0, 1)
@@ -90,6 +90,15 @@ class Survey:
         """The root of each row's Fisher information on f at its nodes, (rows, K, K), block by block."""
         chance = np.sqrt(self.weigh(self.nodes, self.f)[1])[:, None, None]
         return [(rows, self.information(rows) * chance[rows]) for rows in self.nodes.blocks()]
+
+    @cached_property
+    def drift(self) -> list[Array]:
+        """For each block of `roots`, the root times the `drifts`. Empty without reading errors."""
+        noise = self.data.x_noise
+        if noise is None or not noise.reading[self.inputs.columns].any():
+            return []
+        drift = drifts(self.inputs, noise, self.guide.slope)
+        return [root @ self.nodes.take(rows).evaluate(drift) for rows, root in self.roots]
 
     def stand_ins(self, keep_wild: bool) -> Data:
         """Rows with exact inputs and normal noise that say the same, to first order, about a local rise in f.
@@ -147,7 +156,7 @@ class Refit:
 
         curvature, to_guide = np.eye(len(own)), -own
         for rows, root in survey.roots:
-            scores = ((root * self.stretch[rows, None]) @ self.features[rows]).reshape(-1, len(own))
+            scores = self._scores(rows, root).reshape(-1, len(own))
             curvature += scores.T @ scores
             to_guide += (root @ (survey.f[rows] - f[rows])[:, :, None]).ravel() @ scores
         self.covariance = np.linalg.inv(curvature)
@@ -155,6 +164,9 @@ class Refit:
         self.w, cost = descend(self._cost, start, self.covariance, steps=25, gain=0.03)
         self.cost = cost + np.linalg.slogdet(curvature)[1] / 2
         self.member = self.basis.member(self.w, self.covariance)
+
+    def _scores(self, rows: slice, root: Array) -> Array:
+        return (root * self.stretch[rows, None]) @ self.features[rows]
 
     def _values(self, w: Array) -> Array:
         return self.basis.scale.back(np.tensordot(self.features, w, 1))
@@ -166,11 +178,18 @@ class Refit:
         return cost, lambda: w - np.tensordot(pull * self.basis.scale.stretch(f), self.features, 2)
 
     def cautious(self) -> Member:
-        """The member with its variance widened for the kernel's parameters, which were fitted as well."""
+        """The member with its variance widened for the kernel's parameters and the true inputs' spread."""
         kept, axes = np.linalg.eigh(self.covariance)
         tuned = sum(len(block) for block in self.basis.network.thetas)
         widen = min(1.1 + 0.8 * tuned / max((1 - kept).sum(), 1), 2.5)
-        return self.basis.member(self.w, (axes * (widen * kept / (1 + (widen - 1) * kept))) @ axes.T)
+        covariance = (axes * (widen * kept / (1 + (widen - 1) * kept))) @ axes.T
+        if drift := self.survey.drift:
+            blocks = zip(self.survey.roots, drift, strict=True)
+            sway = self.covariance @ sum(
+                np.tensordot(self._scores(*at), by, ((0, 1), (0, 1))) for at, by in blocks
+            )
+            covariance += sway @ sway.T
+        return self.basis.member(self.w, covariance)
 
     def inputs(self) -> Array:
         return self.nodes.inputs(self._values(self.w), self.survey.data.y, self.survey.declared)
