@@ -140,7 +140,8 @@ def _show_optimum(study: "Study", frame: "pd.DataFrame") -> None:
 
     subject = study.subject()
     columns = {
-        subject.label(name): [exact(cell) for cell in frame[name].tolist()] for name in subject.space.names
+        subject.label(name): [exact(cell) for cell in frame[name].tolist()]
+        for name in frame.columns[: frame.columns.get_loc(next(iter(subject.surfaces)))]
     }
     if len(frame) == 1:
         show_table([("factor", list(columns)), ("setting", [cells[0] for cells in columns.values()])])

@@ -75,7 +75,7 @@ def text(words: object, width: int | None = None) -> str:
 
 def axis(title: str, width: int = 44, **options: Any) -> Spec:
     return {
-        "title": {"text": text(title, width), "standoff": 8},
+        "title": {"text": text(title, width), "standoff": 8, "font": {"size": 13}},
         "type": "linear",
         "automargin": True,
         "gridcolor": RULE,
@@ -88,13 +88,13 @@ def axis(title: str, width: int = 44, **options: Any) -> Spec:
     } | options
 
 
-def log_ticks(low: float, high: float) -> Spec:
+def log_ticks(low: float, high: float, most: int = 8) -> Spec:
     """A logarithmic axis with whole numbers at its ticks, where Plotly would write a bare 2 and 5."""
     decades = np.log10(high / low)
     if not 0.8 < decades < 12:
         return {"type": "log"} | ({"tickformat": "~g"} if decades < 12 else {})
-    steps = (1, 2, 5) if decades <= 2.1 else (1, 3) if decades <= 3.1 else (1,)
-    powers = range(int(np.floor(np.log10(low))), int(np.log10(high)) + 2, 1 + int(decades > 6))
+    steps = next((each for each in ((1, 2, 5), (1, 3)) if len(each) * decades < most - 0.5), (1,))
+    powers = range(int(np.floor(np.log10(low))), int(np.log10(high)) + 2, int(decades / most) + 1)
     values = [float(f"{step}e{power}") for power in powers for step in steps]
     return {"type": "log", "tickvals": values, "ticktext": [f"{value:g}" for value in values]}
 
@@ -106,7 +106,14 @@ def factor_axis(subject: Subject, j: int, width: int = 44, **options: Any) -> Sp
         shown = range(0, len(levels), -(-len(levels) // 30))
         ticks = {"tickvals": list(shown), "ticktext": [text(levels[k], 16) for k in shown]}
         return axis(title, width, **ticks, range=[-0.5, len(levels) - 0.5], showgrid=False) | options
-    return axis(title, width, **(log_ticks(axes.low[j], axes.high[j]) if axes.log[j] else {})) | options
+    return (
+        axis(
+            title,
+            width,
+            **(log_ticks(axes.low[j], axes.high[j], 5 if width < 30 else 8) if axes.log[j] else {}),
+        )
+        | options
+    )
 
 
 def line(

@@ -64,24 +64,17 @@ def error_chart(subject: Subject, surface: Surface, standing: Standing) -> Chart
         traces += [line(at, rms, "misses on new runs") | {"mode": "lines+markers", "hoverinfo": "x+y"}]
         sizes += [*rms, miss.max()]
         sentences.append(
-            "Each pale dot is a run's distance from what was predicted before it was measured, and the line is "
-            "their RMS. They include the noise, and runs are often placed where the model is weakest, so they "
-            "tend to lie above the error over the whole region."
+            "Each pale dot is a run's distance from what was predicted before it was measured, and the line "
+            "is their RMS. They include the noise, and runs are often placed where the model is weakest, so "
+            "they tend to lie above the error over the whole region."
         )
     else:
         sentences.append("No run was predicted before it was measured, so there is no history yet.")
     end = n
     if standing.verdict != "too-few" and (rmse := standing.rmse):
         high = standing.rmse_high or rmse
-        now = dots(
-            [n],
-            [rmse],
-            "error now",
-            [f"{rmse:.3g}, at most {high:.3g}"],
-            color=INK,
-            size=11,
-            symbol="diamond",
-        )
+        tip = f"{rmse:.3g}, at most {high:.3g}"
+        now = dots([n], [rmse], "error now", [tip], color=INK, size=11, symbol="diamond")
         traces.append(now | {"error_y": bars([high - rmse], [0], INK)})
         sizes += [rmse, high]
         sentences.append("The diamond is the estimated error now, with its cautious bound.")
@@ -92,6 +85,8 @@ def error_chart(subject: Subject, surface: Surface, standing: Standing) -> Chart
                 line(np.geomspace(n, end, 24), np.geomspace(high, target, 24), "forecast", INK, "dash")
             )
             sentences.append("The forecast takes that bound to the target.")
+        elif not target:
+            sentences.append("With a target, the runs needed to reach it are forecast.")
         for level, name, color in ((target, "target", GREEN), (standing.noise_sd, "noise", QUIET)):
             if level and (name == "target" or level > min(sizes) / 30):
                 traces.append(line([0, 1.06 * end], [level, level], name, color, "dot", 1.5))
@@ -101,6 +96,7 @@ def error_chart(subject: Subject, surface: Surface, standing: Standing) -> Chart
     low, top = min(sizes) / 2.5, max(sizes) * 1.5
     figure = spec(
         traces,
+        340 if len(rows) or end > n else 210,
         xaxis=axis("runs in the model", range=[0, 1.06 * end]),
         yaxis=axis(
             f"error in {subject.label(surface.name)}", **log_ticks(low, top), range=np.log10([low, top])
@@ -118,10 +114,10 @@ def left_out_chart(subject: Subject, surface: Surface) -> Chart | None:
     scale = log_ticks(*ends) if 0 < 1000 * ends[0] < ends[1] and np.median(y) < 0.05 * ends[1] else {}
     traces = [line(ends, ends, None, QUIET, "dot", 1), *run_dots(surface, y, predicted)]
     covered = np.mean(np.abs(surprise(surface)[shown]) <= Z95)
+    rms = subject.amount(surface.name, f"{np.sqrt(np.mean((y - predicted)[shown] ** 2)):.3g}")
     caption = (
-        f"Each run as predicted without it. The RMS miss is {np.sqrt(np.mean((y - predicted)[shown] ** 2)):.3g}"
-        f"{' ' + unit if (unit := subject.units[surface.name]) else ''}, noise included, and {covered:.0%} of "
-        "the runs lie within their 95% interval."
+        f"Each run as predicted without it. The RMS miss is {rms}, noise included, and {covered:.0%} of the "
+        "runs lie within their 95% interval."
     )
     figure = spec(traces, xaxis=axis(f"measured {label}", **scale), yaxis=axis(f"predicted {label}", **scale))
     return Chart("left-out", "Predicted against measured", caption, figure, narrow=True)
@@ -141,8 +137,9 @@ def drift_chart(subject: Subject, surface: Surface) -> Chart | None:
         finding = "There is no steady trend."
         if abs(slope) > DRIFT * np.sqrt(covariance[0, 0]) and abs(slope) * n > 1e-6 * surface.span:
             traces.append(line([1, n], start + slope * np.array([1, n]), "trend", AMBER))
-            amount = f"{abs(slope) * (n - 1):.2g} {subject.units[surface.name] or ''}".strip()
-            finding = f"They {'rise' if slope > 0 else 'fall'} by about {amount} from first to last: check for drift."
+            amount = subject.amount(surface.name, f"{float(f'{abs(slope) * (n - 1):.2g}'):g}")
+            way = "rise" if slope > 0 else "fall"
+            finding = f"They {way} by about {amount} from first to last: check for drift."
     figure = spec(
         traces,
         xaxis=axis("runs, in the order they were recorded", **({"dtick": 1} if n < 10 else {})),

@@ -24,13 +24,20 @@ from sondage.insight.chart import (
     text,
 )
 from sondage.insight.checks import run_dots
-from sondage.insight.sensitivity import RATIO, SOBOL, Sensitivity
+from sondage.insight.sensitivity import KUCHERENKO, RATIO, SOBOL, Sensitivity
 from sondage.insight.slices import Curve, Profile, mixtures, profile, ticks
 from sondage.insight.subject import Subject, Surface
 from sondage.models.contract import Prediction
 
 BARS = 20  # factors in the figure of sensitivities, at most
 PANELS = 16  # and in that of effects
+METHODS = {
+    SOBOL: "Sobol indices, over the whole region.",
+    RATIO: "Correlation ratios over the candidates. Factors that vary together there share their credit.",
+    KUCHERENKO: "Kucherenko indices, since the allowed region ties factors together. Alone, a factor also "
+    "gets credit for those tied to it. Its total counts what it changes while the others stay, or keep their "
+    "proportions in a mixture.",
+}
 
 
 def sensitivity_chart(surface: Surface, found: Sensitivity, untested: Collection[str] = ()) -> Chart:
@@ -51,30 +58,33 @@ def sensitivity_chart(surface: Surface, found: Sensitivity, untested: Collection
             }
             tips = {"hovertemplate": "%{x:.1f}%<extra></extra>", "name": name, "showlegend": True}
             traces.append(
-                bar | tips | ({"error_x": bars(100 * sd, color=INK)} if np.isfinite(sd).any() else {})
+                bar
+                | tips
+                | (
+                    {"error_x": bars(100 * sd, 100 * np.minimum(sd, share), INK)}
+                    if np.isfinite(sd).any()
+                    else {}
+                )
             )
     labels = [text(name + " (untested)" * (name in untested), 30) for name in names]
     figure = spec(
         traces,
-        110 + 36 * len(names),
+        110 + (36 if len(names) < 8 else 30) * len(names),
         xaxis=axis(f"share of the variance of {surface.name} (%)", 80, rangemode="tozero"),
         yaxis=axis("", tickvals=places, ticktext=labels, range=[len(names) - 0.5, -0.5], showgrid=False)
         | {"tickfont": {"size": 13}, "ticklabelstandoff": 6},
         bargap=0.3,
     )
-    method = {
-        SOBOL: "Sobol indices, over the whole region.",
-        RATIO: "Correlation ratios over the candidates. Factors that vary together there share their credit.",
-    }.get(
-        found.method,
-        "Kucherenko indices over the allowed region, since the factors are not independent in it. Alone, a factor "
-        "also gets credit for those tied to it; its total counts only what it changes while they stay.",
-    )
     notes = " Whiskers are the standard deviation over the committee." * bool(
         np.isfinite(found.first_sd).any()
     )
     notes += " The runs cannot show an untested factor's share, however small it looks." * bool(untested)
-    return Chart("sensitivity", "Which factors matter", method + notes + _cut(names, found.factors), figure)
+    return Chart(
+        "sensitivity",
+        "Which factors matter",
+        METHODS[found.method] + notes + _cut(names, found.factors),
+        figure,
+    )
 
 
 def effects_chart(
@@ -110,7 +120,7 @@ def profile_spec(
         here = dots(found.x[[j]], found.responses[response].mean, color=INK, size=8)
         parts = [*_curve(subject, j, found.curves[name], response), here]
         traces += [part | {"xaxis": f"x{end}", "yaxis": f"y{end}"} for part in parts]
-        top, across = 1 - row * (tall + gap) / inner, [(column + 0.04) / columns, (column + 0.96) / columns]
+        top, across = 1 - row * (tall + gap) / inner, [(column + 0.07) / columns, (column + 0.93) / columns]
         layout[f"xaxis{end}"] = factor_axis(subject, j, 100 // columns, domain=across, anchor=f"y{end}")
         if not subject.levels(j):
             ends = found.curves[name].values[[0, -1]]

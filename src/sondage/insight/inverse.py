@@ -60,17 +60,20 @@ def invert(
 
     grid = np.linspace(-1 - 2 * BEYOND, 1 + 2 * BEYOND, GRID + 1)
     which, t = _roots(line, grid, readings)
-    slope = (line.mean(t + 1e-6) - line.mean(t - 1e-6)) / (line.values(t + 1e-6) - line.values(t - 1e-6))
-    variance = noise(t, which)
-    spread = surface.model.predict(line.rows(t), variance).sd
+    rise, run = (each(t + 1e-6) - each(t - 1e-6) for each in (line.mean, line.values))
+    spread = surface.model.predict(line.rows(t), noise(t, which)).sd
     with np.errstate(divide="ignore", invalid="ignore"):
-        first_order = spread / np.abs(slope)
-        step = np.nan_to_num(first_order * np.abs(2e-6 / (line.values(t + 1e-6) - line.values(t - 1e-6))))
+        first_order, step = spread * np.abs(run / rise), np.nan_to_num(spread * np.abs(2e-6 / rise))
     low, high = (line.values(_edge(outside, t, which, side * step.clip(1e-9, 0.05))) for side in (-1, 1))
 
     counts = np.bincount(which, minlength=len(readings))
     none = np.flatnonzero(counts == 0)
     order = np.argsort(np.r_[which, none], kind="stable")
+
+    within = grid[np.abs(grid) <= 1 + 1e-9]
+    curve = line.mean(within)
+    peaks = np.where(readings[none] > np.nanmax(curve), np.nanargmax(curve), np.nanargmin(curve))
+    grazing = outside(within[peaks], none) <= 0
 
     def column(found: Any, otherwise: Any = np.nan) -> Any:
         return np.r_[found, np.broadcast_to(otherwise, len(none))][order]
@@ -85,7 +88,7 @@ def invert(
         counts[reading],
         *map(column, (line.values(t), first_order, low, high)),
         column(beyond, False),
-        _remarks(line, readings, counts, which[beyond], which[np.isinf(low) | np.isinf(high)]),
+        _remarks(line, readings, counts, none[grazing], which[beyond], which[np.isinf(low) | np.isinf(high)]),
     )
 
 
@@ -132,10 +135,8 @@ def _line(subject: Subject, surface: Surface, factor: str | None, hold: Mapping[
     balanced = len(others) == 1 and any(w[j] and w[others[0]] for w, _ in mixtures(space))
     if others and not (balanced and factor is not None):
         names = ", ".join(repr(space.names[k]) for k in (free if factor is None else others))
-        raise SondageError(
-            f"One reading can give only one factor. Hold {'all but one of ' * (factor is None)}{names} at the "
-            "values they had."
-        )
+        which = f"{'all but one of ' * (factor is None)}{names}"
+        raise SondageError(f"One reading can give only one factor. Hold {which} at the values they had.")
     if subject.levels(j):
         raise SondageError(f"{space.names[j]!r} has levels, not numbers, so it cannot be solved for.")
     fixed = {k: scale.low for k, scale in enumerate(space.scales) if k not in subject.varied}
@@ -189,21 +190,25 @@ def _edge(outside: Callable[[Array, Indices], Array], t: Array, which: Indices, 
     return without
 
 
-def _remarks(line: _Line, readings: Array, counts: Indices, beyond: Indices, open_: Indices) -> list[str]:
+def _remarks(
+    line: _Line, readings: Array, counts: Indices, grazing: Indices, beyond: Indices, unbounded: Indices
+) -> list[str]:
     name, factor = line.surface.name, line.subject.space.names[line.j]
-    curve, (low, high) = line.mean(np.linspace(-1, 1, GRID)), line.values(np.array([-1.0, 1.0]))
+    curve = line.surface.within_limits(line.mean(np.linspace(-1, 1, GRID)))
+    low, high = line.values(np.array([-1.0, 1.0]))
     sentences = (
         (
             np.flatnonzero(counts == 0),
             f"there is no solution. For {factor} from {low:g} to {high:g}, the model only gives "
             f"{np.nanmin(curve):.4g} to {np.nanmax(curve):.4g}.",
         ),
+        (grazing, f"the curve does come within the noise, so {factor} may be near where it comes closest."),
         (np.flatnonzero(counts > 1), f"several values of {factor} give that reading, and all are listed."),
         (np.unique(beyond), f"{factor} lies outside the study's region, so it is extrapolated."),
-        (np.unique(open_), f"the curve is too flat or too uncertain to bound {factor} on both sides."),
+        (np.unique(unbounded), f"the curve is too flat or too uncertain to bound {factor} on both sides."),
     )
-    return [
-        f"For {name} = {', '.join(f'{v:g}' for v in readings[rows[:5]])}{' and others' * (len(rows) > 5)}, {text}"
-        for rows, text in sentences
-        if len(rows)
-    ]
+
+    def listed(rows: Indices) -> str:
+        return ", ".join(f"{value:g}" for value in readings[rows[:5]]) + " and others" * (len(rows) > 5)
+
+    return [f"For {name} = {listed(rows)}, {text}" for rows, text in sentences if len(rows)]

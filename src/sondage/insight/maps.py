@@ -27,6 +27,7 @@ MARKS: dict[str, Spec] = {
 def pairs(subject: Subject, ranking: Sequence[str], n: int) -> list[tuple[str, str]]:
     """The first n pairs of these factors that can vary apart, unlike the two parts of a binary mixture."""
     parts = [set(np.flatnonzero(weights)) & set(subject.varied) for weights, _ in mixtures(subject.space)]
+    n = n if len(subject.varied) - len(parts) > 2 else 1  # one map then shows all there is
     every = sorted(combinations(range(min(len(ranking), 8)), 2), key=lambda pair: pair[::-1])
     named = ((ranking[a], ranking[b]) for a, b in every)
     return list(islice((pair for pair in named if set(map(subject.column, pair)) not in parts), n))

@@ -134,7 +134,7 @@ class _Question:
             low, high = space.axes.low[j], space.axes.high[j]
             if not low <= value <= high:
                 raise SondageError(
-                    f"{space.names[j]!r} cannot be held at {value:g}, since its range is {low:g} to {high:g}. "
+                    f"{space.names[j]!r} cannot be held at {value:g}: its range is {low:g} to {high:g}. "
                     "Choose a value within it, or widen the range."
                 )
 
@@ -216,7 +216,7 @@ class _Question:
         return in_blocks(surface.model.mean, x), np.zeros(len(x))
 
     def _doubt(self, x: Array) -> Array:
-        """Many settings give a wanted value. The best is the steadiest, or else the one that is best known."""
+        """Many settings give a wanted value. The best is the steadiest, or else the best known."""
         if self.wish.robust:
             return np.sum([shaken(each, x)[1] / each.span for each in self.steadied], axis=0)
         return np.sum([each.predict(x).sd / each.span for each, _ in self.wanted], axis=0)

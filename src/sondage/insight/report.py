@@ -33,7 +33,7 @@ def charts(
     pair: Sequence[str] | None = None,
     at: Mapping[str, Any] | None = None,
 ) -> list[Chart]:
-    """In the report's order. `pair` chooses the map's factors, and `at` the setting that slices pass through."""
+    """In the report's order. `pair` chooses the map's factors, and `at` where slices are cut."""
     found = [
         effects.curve_chart(subject, surface) if len(subject.varied) == 1 else None,
         checks.error_chart(subject, surface, standing),

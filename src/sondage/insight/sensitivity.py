@@ -131,8 +131,8 @@ def _tied(subject: Subject, j: int) -> bool:
 def _redrawn(subject: Subject, x: Array, j: int, rng: np.random.Generator) -> Array:
     """Each row with column j drawn afresh from what the region allows, given the other columns.
 
-    The row itself is one of a ring of evenly spaced offers, so the draw keeps the region's distribution however
-    narrow the allowed stretch is.
+    The row itself is one of a ring of evenly spaced offers, so the draw keeps the region's distribution
+    however narrow the allowed stretch is.
     """
     space, scale, axes = subject.space, subject.space.scales[j], subject.space.axes
     if scale.count <= 4 * OFFERS:
@@ -143,8 +143,12 @@ def _redrawn(subject: Subject, x: Array, j: int, rng: np.random.Generator) -> Ar
         shares = (straight(x[:, j, None]) - low) / (high - low) + np.arange(OFFERS) / OFFERS
         offers = back(low + (high - low) * np.where(shares > 1, shares - 1, shares))
     rows = moved(space, np.repeat(x, offers.shape[1], axis=0), {j: offers.ravel()})
-    odds = crowding(space, rows, j) * space.contains(rows)
-    odds[odds > 0] *= subject.works(rows[odds > 0])
-    odds = odds.reshape(offers.shape).cumsum(axis=1)
-    chosen = (odds > rng.random((len(x), 1)) * odds[:, -1:]).argmax(axis=1)
-    return np.where(odds[:, -1:] > 0, rows.reshape(*offers.shape, -1)[np.arange(len(x)), chosen], x)
+    odds = (crowding(space, rows, j) * space.contains(rows)).reshape(offers.shape)
+    rows, drawn, left = rows.reshape(*offers.shape, -1), x.copy(), np.arange(len(x))
+    while len(left := left[odds[left].any(axis=1)]):  # asking where runs fail is slow, so ask only of draws
+        steps = odds[left].cumsum(axis=1)
+        chosen = (steps > rng.random((len(left), 1)) * steps[:, -1:]).argmax(axis=1)
+        good = subject.works(rows[left, chosen])
+        drawn[left[good]], odds[left, chosen] = rows[left, chosen][good], 0
+        left = left[~good]
+    return drawn

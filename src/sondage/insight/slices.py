@@ -89,9 +89,10 @@ def moved(space: Space, x: Array, changes: Mapping[int, Any]) -> Array:
             floor = _floors(space, weights, rest)
             shares = np.maximum((x[:, rest] - floor) * weights[rest], 0) + 1e-12 * (abs(total) or 1)
             x[:, rest] = floor
-            left = np.maximum(total - x @ weights, 0)
+            left = total - x @ weights
             x[:, rest] += shares * (left / shares.sum(axis=1))[:, None] / weights[rest]
-            # Where the rest cannot shrink enough, the row is left at its bounds and off the equality.
+            # The rest may pass their bounds, as the region's edge shows, but a logarithm needs a value.
+            x[:, rest] = np.maximum(x[:, rest], np.where(space.axes.log, space.axes.low / 2, -np.inf)[rest])
     return x
 
 

@@ -81,6 +81,9 @@ class Subject:
     def label(self, name: str) -> str:
         return f"{name} ({self.units[name]})" if self.units.get(name) else name
 
+    def amount(self, name: str, value: str) -> str:
+        return f"{value} {self.units[name]}" if self.units[name] else value
+
     def levels(self, j: int) -> list[str] | None:
         """The labels of a column that holds positions."""
         factor = self.space.factors[self.space.names[j]]
@@ -94,7 +97,7 @@ class Subject:
         for j in columns:
             name, levels = self.space.names[j], self.levels(j)
             value = levels[int(x[j])] if levels else f"{x[j]:.7g}"
-            words.append(f"{name} = {value} {self.units[name] or ''}".strip())
+            words.append(f"{name} = {self.amount(name, value)}")
         return ", ".join(words)
 
     def rng(self) -> np.random.Generator:
@@ -107,7 +110,7 @@ class Subject:
 
     @cached_property
     def centre(self) -> Array:
-        """A possible run in the middle of the region, at each categorical factor's first level; shape (d,)."""
+        """A possible run in the middle of the region, at each categorical factor's first level."""
         space, axes = self.space, self.space.axes
         sample = space.sample(512, self.rng())
         sample = sample[self.works(sample)] if self.works(sample).any() else sample

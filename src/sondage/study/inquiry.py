@@ -62,7 +62,8 @@ class Inquiry(ABC):
     def sensitivity(self, response: str | None = None) -> pd.DataFrame:
         """Each factor's share of a response's variance, largest first: first, first_sd, total, total_sd.
 
-        The sd are over the committee. `.attrs["method"]` names the measure: Sobol's, where factors are independent.
+        The sd are over the committee. `.attrs["method"]` names the measure, which is Sobol's where the
+        factors are independent.
         """
         from sondage.study.questions import sensitivity_frame
 
@@ -84,18 +85,18 @@ class Inquiry(ABC):
     ) -> pd.DataFrame:
         """The best setting, then each response there with its 95% interval.
 
-        Two responses to maximize or minimize give up to `points` rows along their trade-off. `want` gives values
-        to hit, and `hold` factors to keep fixed. `limits` are comparisons such as "impurity <= 2"; with `surely`
-        they hold for the whole interval. `robust` allows for the declared noise on the factors; alone, it seeks
-        the steadiest setting, and may name the response. `confirm` plans the rows as runs.
+        Two responses to maximize or minimize give up to `points` rows along their trade-off. `want` gives
+        values to hit, and `hold` factors to keep fixed. `limits` are comparisons such as "impurity <= 2";
+        with `surely` they hold for the whole interval. `robust` allows for the declared noise on the factors;
+        alone, it seeks the steadiest setting, and may name the response. `confirm` plans the rows as runs.
         """
         from sondage.insight.optimum import Wish
         from sondage.study.questions import names, optimum_frame
 
-        subject = self.subject()
+        subject = self._subject_at(snapshot := self._ledger.read())
         aims = names(maximize), names(minimize)
         wish = Wish(*aims, dict(want or {}), names(limits), dict(hold or {}), robust, surely, points)
-        frame, remarks = optimum_frame(subject, wish)
+        frame, remarks = optimum_frame(snapshot, subject, wish)
         remarks += self._doubts(subject.surfaces)
         if confirm:
             planned = self.plan(frame[list(subject.space.names)], "confirmation")
@@ -115,9 +116,9 @@ class Inquiry(ABC):
     ) -> pd.DataFrame:
         """From readings of a response, the true value of the one factor that is not in `hold`.
 
-        `readings` is a number, a list, or a table with the response's column and perhaps NAME_sd. Without an
-        `sd`, each is as noisy as one run. There is a row for each solution, indexed by its reading's position;
-        `solutions` counts them, and a reading that has none gets a row of NaN.
+        `readings` is a number, a list, or a table with the response's column and perhaps NAME_sd. Without
+        an `sd`, each is as noisy as one run. There is a row for each solution, indexed by its reading's
+        position; `solutions` counts them, and a reading that has none gets a row of NaN.
         """
         from sondage.study.questions import inverse_frame
 

@@ -85,14 +85,18 @@ def sensitivity_frame(subject: Subject, response: str | None) -> pd.DataFrame:
     return frame
 
 
-def optimum_frame(subject: Subject, wish: Wish) -> tuple[pd.DataFrame, list[str]]:
+def optimum_frame(snapshot: Snapshot, subject: Subject, wish: Wish) -> tuple[pd.DataFrame, list[str]]:
     log.info("Searching the region")
     found = optimize(subject, wish)
     predictions = {name: each.predict(found.x) for name, each in subject.surfaces.items()}
     frame = prediction_frame(predictions, np.ones(len(found.x), bool)).drop(columns="extrapolated")
     for name, sd in found.transmitted.items():
         frame.insert(frame.columns.get_loc(f"{name}_high") + 1, f"{name}_transmitted_sd", sd)
-    return pd.DataFrame(subject.space.decode(found.x)).join(frame), found.remarks
+    settings = pd.DataFrame(subject.space.decode(found.x))
+    if subject.space.candidates is not None:
+        labels = [snapshot.scope.stock[1][row] for row in subject.space.candidate_rows(found.x)]
+        settings = settings.join(pd.DataFrame(labels).drop(columns=frame.columns, errors="ignore"))
+    return settings.join(frame), found.remarks
 
 
 def inverse_frame(
