@@ -21,4 +21,7 @@ WORKERS = 10_000  # runs at once
 RUN_FILES_BYTES = 200_000_000  # files copied into a run's folder, and those brought back from a cluster
 ANSWER_BYTES = 1_000_000  # a simulator's last line of output
 REASON_LENGTH = 300  # characters kept of why a run failed
-EXPORT_ROWS = 10_000  # rows of formulas in an exported workbook; more can be copied down
+EXPORT_CELLS = 3_000_000  # formulas in an exported workbook's table
+
+UPLOAD_BYTES = 50_000_000  # a file sent to the workbench
+GRID_ROWS = 500  # runs in the workbench's grid, and in its preview; it says so when it leaves some out

@@ -98,6 +98,14 @@ def fit(
     return result
 
 
+def likely_factors(table: Table) -> dict[str, Column]:
+    """The columns that `fit` would take as factors if none were a response, by the names it would give."""
+    columns = _Columns(table)
+    with suppress(SondageError):
+        columns.likely_factors(MODELS[0])
+    return columns.chosen
+
+
 def _specs(names: Names) -> dict[str, list[str]]:
     """The columns that stand for each name."""
     if isinstance(names, Mapping):

@@ -1,6 +1,7 @@
 """A study at one moment, and the one way to change it: the definition and the store, read together."""
 
 import logging
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -87,10 +88,13 @@ class Snapshot:
 
 
 class Ledger:
-    """The study in `folder`, whose study.toml is read afresh at every call; or `scope`, in memory."""
+    """The study in `folder`, whose study.toml is read afresh at every call; or `scope`, in memory.
 
-    def __init__(self, folder: Path | None, scope: Scope | None = None) -> None:
-        self.folder = folder
+    If it is `confined`, study.toml may name no file outside the folder.
+    """
+
+    def __init__(self, folder: Path | None, scope: Scope | None = None, *, confined: bool = False) -> None:
+        self.folder, self._confined = folder, confined
         self.store = Store(folder and folder / STORE)
         self.claim = Claim(self.store)
         self._scope = scope
@@ -107,6 +111,13 @@ class Ledger:
         """Refuse a store or a study.toml that cannot be read."""
         self.store.read()
         self._read_scope()
+
+    def rehearse(self, text: str) -> tuple[str, ...]:
+        """Refuse a text that would not do as study.toml, or remark on it. Nothing is changed."""
+        definition = Definition.from_toml(text)
+        scope = Scope(definition, text, self._candidates(definition))
+        assert scope.space
+        return Ledger(None, scope)._snapshot(self.store.read()).edit or ()
 
     def read(self) -> Snapshot:
         snapshot = self._snapshot(self.store.read())
@@ -167,13 +178,23 @@ class Ledger:
             text = read_bytes(self.folder / DEFINITION).decode(errors="replace")
             if scope is None or scope.text != text:
                 scope = Scope(Definition.read(self.folder / DEFINITION), text)
-            if name := scope.definition.candidates:
-                table = read_bytes(self.folder / name)
-                if table != scope.candidates:
-                    scope = Scope(scope.definition, text, table)
+            if (table := self._candidates(scope.definition)) != scope.candidates:
+                scope = Scope(scope.definition, text, table)
             self._scope = scope
         assert scope
         return scope
+
+    def _candidates(self, definition: Definition) -> bytes | None:
+        if self.folder is None or not (name := definition.candidates):
+            return None
+        # By its spelling first: on Windows, merely resolving a network path contacts that machine.
+        for settled in (os.path.abspath, os.path.realpath) if self._confined else ():
+            if not Path(settled(self.folder / name)).is_relative_to(settled(self.folder)):
+                raise SondageError(
+                    f"candidates names {name!r}, which lies outside the study's folder. Copy the table into "
+                    "the folder, and give its name there."
+                )
+        return read_bytes(self.folder / name)
 
 
 def _stamped(change: Change, snapshot: Snapshot, now: str) -> Change:

@@ -66,10 +66,13 @@ class Study(Inquiry):
             self.save(path)
 
     @classmethod
-    def open(cls, path: File) -> Self:
-        """The study in a folder. A hand-written study.toml is all that it needs."""
+    def open(cls, path: File, *, confined: bool = False) -> Self:
+        """The study in a folder. A hand-written study.toml is all that it needs.
+
+        With `confined`, a study.toml that names a file outside the folder is refused.
+        """
         study = cls.__new__(cls)
-        study._use(Ledger(folder.find(path).absolute()))
+        study._use(Ledger(folder.find(path).absolute(), confined=confined))
         study._ledger.check()
         return study
 
@@ -92,6 +95,10 @@ class Study(Inquiry):
         now = self._ledger.read()
         subject = f"{', '.join(now.definition.responses)} over {', '.join(now.definition.factors)}"
         return f"<Study of {subject}: {counted(len(now.runs), 'run')}, in {self.path or 'memory'}>"
+
+    def snapshot(self) -> Snapshot:
+        """The definition and the runs at this moment, as plain values that never change."""
+        return self._ledger.read()
 
     @property
     def definition(self) -> Definition:

@@ -30,6 +30,14 @@ def quoted(items: Iterable[object], most: int = 12) -> str:
     return listing((f"'{item}'" for item in items), most)
 
 
+class CellError(SondageError):
+    """A mistake in one row of a table, whose place is kept so that a page can point at it."""
+
+    position: int
+    header: str | None
+    problem: str
+
+
 @dataclass(eq=False)
 class Table:
     """Named columns of cells. Cells become numbers or levels only once it is known which they are."""
@@ -48,8 +56,10 @@ class Table:
     def where(self, position: int, column: Column | None = None) -> str:
         return f"{self.name}, row {self.rows[position]}" + (f", column '{column.header}'" if column else "")
 
-    def error(self, position: int, column: Column | None, problem: str) -> SondageError:
-        return SondageError(f"{self.where(position, column)}: {problem}")
+    def error(self, position: int, column: Column | None, problem: str) -> CellError:
+        error = CellError(f"{self.where(position, column)}: {problem}")
+        error.position, error.header, error.problem = position, column.header if column else None, problem
+        return error
 
     def remark(self, text: str) -> None:
         if text not in self.remarks:
