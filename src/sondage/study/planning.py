@@ -25,6 +25,10 @@ from sondage.tables.table import listing
 
 BATCH = 5  # runs planned at once, after the first design, when no number is asked for
 MAXIMA = 20  # the same for "qbc", where it is only a ceiling
+SETTLED = (
+    "The committee's disagreement has settled, so it asks for no more runs. "
+    "To go on, set the option stop = false, or choose another strategy."
+)
 
 
 def suggest(ledger: Ledger, models: Models, n: int | None) -> Change:
@@ -175,22 +179,19 @@ def _labels(snapshot: Snapshot, x: Array) -> Iterator[dict[str, Value]]:
 def _shortfall(name: str, now: Situation, found: int, wanted: int, asked: bool) -> tuple[str, ...]:
     if found >= wanted:
         return ()
-    if name == "qbc" and _has_untried(now, found):
+    if name == "qbc" and has_untried(now, found):
         if found:
             return (f"The committee's disagreement calls for {counted(found, 'run')}, not {wanted}.",) * asked
         if len(now.pending):
             return ("The committee asks for nothing beyond the pending runs. Record their results first.",)
-        return (
-            "The committee's disagreement has settled, so it asks for no more runs. "
-            "To go on, set options = { stop = false } or choose another strategy.",
-        )
+        return (SETTLED,)
     cause = "every other setting is measured, pending or likely to fail, and a replicate would add nothing"
     if found:
         return (f"Only {found} of the {wanted} runs were planned: {cause}.",)
     return (f"There is nothing left to measure: {cause.replace(' other', '')}.",)
 
 
-def _has_untried(now: Situation, planned: int) -> bool:
+def has_untried(now: Situation, planned: int = 0) -> bool:
     from sondage.design.failures import untried
 
     return now.space.finite is None or len(untried(now, now.space.finite)) > planned
