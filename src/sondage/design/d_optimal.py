@@ -30,7 +30,8 @@ RANK = 1e-11  # a singular value below this share of the largest is rounding err
 GAIN = 1e-7  # an exchange must raise the determinant by this share
 APART = 0.02  # at most, for a formula whose replicates are ruled out; each range counts as 1
 WORK = 6e8  # roughly the multiplications that a search may spend on restarts
-SHAKES, POLISHES = 150, 30
+SHAKES = 150
+POLISHES = 30, 200  # the fewest and the most rounds, which follow the number of coordinates
 
 Features = Callable[[Array], Array]
 
@@ -156,7 +157,8 @@ class Search:
 
 def _polish(search: Search, design: Array) -> tuple[float, Array]:
     situation, n = search.situation, len(design)
-    for reach in np.geomspace(1, 0.001, POLISHES if n <= POOL else 1):
+    rounds = int(np.clip(design.size // 4, *POLISHES)) if n <= POOL else 1
+    for reach in np.geomspace(2, 0.001, rounds):
         origins = np.resize(design, (POOL, design.shape[1]))
         near = neighbours(situation, origins, reach * 10 ** situation.rng.uniform(-1, 0.3, POOL))
         pool = np.vstack([design, near])
