@@ -1,5 +1,6 @@
 """A simulator on an Executor: how many jobs it takes at once, and how to call them off."""
 
+import logging
 import os
 import uuid
 from collections.abc import Callable, Iterator
@@ -47,7 +48,7 @@ class Workers:
                 return min(threads, self._size or threads)
         except OSError:
             pass
-        raise SondageError("The connection to the Dask scheduler was lost.")
+        raise SondageError("The connection to the Dask scheduler was lost. Start it again, and resume.")
 
     def submit(self, job: Job) -> Future[Outcome]:
         future: Future[Outcome]
@@ -90,6 +91,7 @@ def cluster(address: str) -> Iterator[Any]:
     """A client of the Dask scheduler at this address, or of the one that a scheduler file describes."""
     try:
         from distributed import Client
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise SondageError('A cluster needs Dask. Install it with: pip install "sondage[cluster]"') from None
     if not address.strip() or (address.endswith(".json") and not os.path.isfile(address)):
@@ -101,8 +103,11 @@ def cluster(address: str) -> Iterator[Any]:
         raise SondageError(
             f"No Dask scheduler answers at {address} ({error}). Give the address that it printed."
         ) from None
-    with client:
+    try:
         yield client
+    finally:
+        with silence_logging_cmgr(logging.CRITICAL):  # or a scheduler that has gone prints tracebacks
+            client.close()
 
 
 def _dask_client(executor: Any) -> Any:
