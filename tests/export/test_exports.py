@@ -160,6 +160,26 @@ def blend():
     return of_models(space, [as_model(Formula(parse("a"), space.names, ()), np.empty(0))], x)
 
 
+@dataclass(frozen=True)
+class Novel(maps.Bend):
+    def __call__(self, theta, v, layout):
+        out = np.arcsinh(np.clip(v, -1.05, 1.05) * np.exp(theta)) + np.square(v).sum(axis=1, keepdims=True)
+        out += np.einsum("ij,j->ij", np.abs(v) * (v > 0), theta)
+        return out, lambda g: (0 * theta, g)
+
+
+def wendland(r2):
+    value = np.maximum(1 - np.sqrt(r2) / 3, 0) ** 6 * (2 * np.sqrt(r2) + 1)
+    return value, value, -1.0
+
+
+def few(y):
+    """So few runs, or such equal ones, that the model is a constant."""
+    study = Study({"x": Numeric(0, 4), "held": Numeric(2, 2)}, ["y"])
+    study.record({"x": range(len(y)), "held": [2] * len(y), "y": y})
+    return replace(of_study(study, 10), spread=np.ones(1))
+
+
 CASES = {
     "committee": lambda: of_study(exports.reactor(runs=24)),
     "rbf": lambda: of_study(exports.reactor("rbf", 24)),
@@ -171,12 +191,19 @@ CASES = {
     "every_function": formulas,
     "awkward_names": lambda: of_study(awkward_study(), 60),
     "blend": blend,
+    "a_map_and_a_shape_never_described": lambda: members(
+        MIXED, [("plain", Mapped(Novel(), Radial("wendland")))]
+    ),
+    "one_run": lambda: few([3.0]),
+    "equal_runs": lambda: few([3.0] * 5),
 }
 
 
 @pytest.fixture(scope="module")
 def cases():
-    return {name: make() for name, make in CASES.items()}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(shapes.SHAPES, "wendland", wendland)
+        yield {name: make() for name, make in CASES.items()}
 
 
 @pytest.fixture(scope="module")
@@ -377,24 +404,6 @@ def test_c_is_called_by_name_links_beside_another_and_needs_only_libm(cases, tmp
     assert list(map(int, numbers.split())) == [*range(len(LEVELS)), -1, 0, -1, -1, 1]
 
 
-@dataclass(frozen=True)
-class Novel(maps.Bend):
-    def __call__(self, theta, v, layout):
-        out = np.arcsinh(np.clip(v, -1.05, 1.05) * np.exp(theta)) + np.square(v).sum(axis=1, keepdims=True)
-        out += np.einsum("ij,j->ij", np.abs(v) * (v > 0), theta)
-        return out, lambda g: (0 * theta, g)
-
-
-def test_a_new_map_and_a_new_shape_need_no_description(tmp_path, monkeypatch):
-    def wendland(r2):
-        value = np.maximum(1 - np.sqrt(r2) / 3, 0) ** 6 * (2 * np.sqrt(r2) + 1)
-        return value, value, -1.0
-
-    monkeypatch.setitem(shapes.SHAPES, "wendland", wendland)
-    case = members(MIXED, [("plain", Mapped(Novel(), Radial("wendland")))])
-    assert_agrees(case, run(case, "python", tmp_path)[0])
-
-
 def test_arithmetic_that_branches_is_refused_rather_than_followed_one_way():
     v = trace.row(trace.inputs(2))
     with pytest.raises(TypeError, match="branches"):
@@ -433,6 +442,7 @@ def test_the_command_writes_what_python_returns_and_says_what_it_left_out(bench,
         ("--format xlsx", "needs a file"),
         ("--format c --out model.py", "must end in .c"),
         ("--out model.xlsx --rows 0", "rows must be"),
+        ("--out model.xlsx --rows 1000000", "can have at most"),
         ("--out model.c --response later", "no model to export"),
         ("--out model.c --response Y", "Did you mean"),
         ("--out nowhere/model.c", "no folder"),
@@ -454,6 +464,14 @@ def test_only_an_earlier_export_is_replaced(bench, tmp_path):
         with pytest.raises(SondageError, match="not an earlier export"):
             study.export(name, "xlsx" if name == "runs.xlsx" else "python")
         assert (tmp_path / name).read_bytes() == before
+
+
+def test_a_gap_from_predict_beyond_the_promise_is_remarked_on(cases, tmp_path, monkeypatch, caplog):
+    cases["committee"].write(tmp_path / "model.c", 1)
+    assert "rounding" not in caplog.text
+    monkeypatch.setattr("sondage.study.exporting.AGREEMENT", 1e-20)
+    cases["committee"].write(tmp_path / "model.c", 1)
+    assert "sensitive to rounding" in caplog.text
 
 
 def test_an_exported_workbook_is_not_taken_for_measurements(bench):

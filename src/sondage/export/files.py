@@ -4,7 +4,6 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
-from sondage import limits
 from sondage.errors import SondageError
 from sondage.export.subject import MARK, Subject
 from sondage.space.values import choice
@@ -28,7 +27,8 @@ def check_target(out: Path, format: str) -> None:
     check_writable(out, [FORMATS[format]] if bound else ())
     if out.exists() and not (out.is_file() and (not out.stat().st_size or MARK.encode() in _opening(out))):
         raise SondageError(
-            f"{out} exists and is not an earlier export, so it was left alone. Choose another name, or delete it."
+            f"{out} exists and is not an earlier export, so it was left alone. "
+            "Choose another name, or delete it."
         )
 
 
@@ -40,11 +40,11 @@ def _opening(path: Path) -> bytes:
 
 
 def render(subject: Subject, format: str, name: str, rows: int) -> bytes:
-    """A file's content. `name` is the file's, less its suffix, and `rows` the length of a workbook's table."""
+    """A file's content. `name` is the file's stem, and `rows` the length of a workbook's table."""
     from sondage.export import c, python, workbook
 
     if format != "xlsx":
         return {"python": python.write, "c": c.write}[format](subject, name)
-    if not isinstance(rows, int) or not 1 <= rows <= limits.EXPORT_ROWS:
-        raise SondageError(f"rows must be a whole number from 1 to {limits.EXPORT_ROWS:,}, not {rows!r}.")
+    if not isinstance(rows, int) or rows < 1:
+        raise SondageError(f"rows must be a whole number above 0, not {rows!r}.")
     return workbook.write(subject, rows)

@@ -37,7 +37,7 @@ def write(subject: Subject, name: str) -> bytes:
     head = [
         f"{MARK}: {printable(subject.title)}.",
         "",
-        f"    from {name} import predict",
+        f"    from {name if name.isidentifier() else 'model'} import predict",
         f"    predict(**{example!r})",
         "",
         *subject.description(),

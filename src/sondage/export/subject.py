@@ -8,7 +8,7 @@ import numpy as np
 
 from sondage.axes import Array
 from sondage.export import arithmetic, region
-from sondage.export.trace import Node, Value, inputs
+from sondage.export.trace import Node, Value, apply, inputs
 from sondage.models.contract import Model
 from sondage.space import Categorical, Factor, Space
 
@@ -43,8 +43,8 @@ class Subject:
         found = []
         for output in self.outputs:
             value = arithmetic.mean(output.model, self.x)
-            value = value if output.low is None else np.maximum(value, output.low)
-            found.append(value if output.high is None else np.minimum(value, output.high))
+            value = value if output.low is None else apply("maximum", value, output.low)
+            found.append(value if output.high is None else apply("minimum", value, output.high))
         return found
 
     @cached_property

@@ -9,6 +9,8 @@ import numpy as np
 import xlsxwriter
 from xlsxwriter.utility import xl_rowcol_to_cell
 
+from sondage import limits
+from sondage.errors import SondageError
 from sondage.export.subject import MARK, Output, Subject, allowed, levels, printable, titled
 from sondage.export.workings import HEADER, INSIDE, NUMBERS, OUTSIDE, ROW, Workings
 from sondage.tables.write import number_format
@@ -37,16 +39,20 @@ _ABOUT_WIDTH = 58  # characters
 
 
 def write(subject: Subject, rows: int) -> bytes:
-    out = io.BytesIO()
+    out, workings = io.BytesIO(), Workings(subject)
+    if rows > (most := limits.EXPORT_CELLS // len(workings.columns)):
+        raise SondageError(
+            f"This model's workbook can have at most {most:,} rows. For more, export it as Python or C."
+        )
     with xlsxwriter.Workbook(out, {"in_memory": True}) as book:
         book.set_properties({"title": printable(subject.title), "comments": MARK})
-        _Book(book, subject).fill(rows)
+        _Book(book, subject, workings).fill(rows)
     return out.getvalue()
 
 
 class _Book:
-    def __init__(self, book: Any, subject: Subject) -> None:
-        self.book, self.subject, self.workings = book, subject, Workings(subject)
+    def __init__(self, book: Any, subject: Subject, workings: Workings) -> None:
+        self.book, self.subject, self.workings = book, subject, workings
         self.style = {name: book.add_format(look) for name, look in _STYLES.items()}
         self.results = [
             book.add_format(_STYLES["result"] | {"num_format": _digits(output)}) for output in subject.outputs
@@ -65,7 +71,10 @@ class _Book:
             behind.write_formula(HEADER + 1, j, f'IF({cell}="","",{cell})', None, self._shown(j))
         for i, cells in enumerate(self.workings.numbers):
             for j, cell in enumerate(cells):
-                _text(numbers, i, j, cell) if isinstance(cell, str) else numbers.write_number(i, j, cell)
+                if isinstance(cell, str):
+                    _text(numbers, i, j, cell)
+                else:
+                    numbers.write_number(i, j, cell)
         numbers.set_column(0, 0, 24)
         for sheet in (front, behind, numbers):
             sheet.protect("", {"format_columns": True, "format_rows": True})
@@ -78,7 +87,7 @@ class _Book:
         factors, outputs = subject.space.factors, subject.outputs
         self._open(sheet, 1, "Type settings in the yellow cells. The predictions follow at once.")
         names = [*factors, *(output.name for output in outputs)]
-        units = [each.unit or "" for each in (*factors.values(), *outputs)]  # type: ignore[attr-defined]
+        units = [each.unit or "" for each in (*factors.values(), *outputs)]
         labels = [label for factor in factors.values() for label in levels(factor)]
         for j, width in enumerate([2, _width(names, 16), _width(labels, 16), _width(units, 8), _ABOUT_WIDTH]):
             sheet.set_column(j, j, width)
@@ -207,10 +216,10 @@ def _width(texts: Sequence[str], least: int) -> int:
 
 
 def _digits(output: Output) -> str:
-    """Four significant digits of the response's variation."""
+    """Five significant digits of the response's variation."""
     values = output.model.left_out.mean
     values = values[np.isfinite(values)]
     if not len(values) or not np.ptp(values):
         return "General"
     offset = max(math.log10(np.abs(values).max() / np.ptp(values)), 0)
-    return number_format(np.abs(values).tolist(), min(4 + round(offset), 15))
+    return number_format(np.abs(values).tolist(), min(5 + round(offset), 15))

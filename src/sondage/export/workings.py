@@ -35,7 +35,7 @@ class Column:
 
 class _Excel(Speller):
     language, infinity, undefined = "excel", "NA()", "NA()"
-    longest = 240  # well within Excel's 64 nested calls
+    longest: float = 240  # well within Excel's 64 nested calls
 
     def number(self, value: float) -> str:
         return super().number(value).removesuffix(".0").upper()
