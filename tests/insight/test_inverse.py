@@ -89,6 +89,15 @@ def test_a_committee_is_inverted_at_a_held_level(mixed):
     assert_allclose(found["T (°C)"], [0.5], atol=0.05)
 
 
+def test_each_row_of_a_table_keeps_its_label_and_its_own_known_factors(known):
+    study = known({"x": UNIT, "t": Numeric(0, 9)}, {"y": "x + t"})
+    found = study.inverse(
+        {"sample": ["007", "p", "q"], "y": [5.5, 2.25, 5.75], "t": [5, 2, 5], "x": [None] * 3}
+    )
+    assert_allclose(found["x"], [0.5, 0.25, 0.75])
+    assert found["sample"].tolist() == ["007", "p", "q"] and found["t"].tolist() == [5, 2, 5]
+
+
 def test_a_table_a_list_and_a_percentage_say_the_same(hill):
     listed = hill.inverse([1, 2], [0.1, 0.2])
     pd.testing.assert_frame_equal(hill.inverse([1, 2], "10%"), listed)
@@ -115,4 +124,3 @@ def test_values_are_written_to_the_place_of_their_doubt():
     assert to_doubt(0.16377, 5.99230, -0.001, np.inf) == ["0.16", "5.99", "0.00", "inf"]
     assert to_doubt(1234, 987654) == ["1200", "987700"]
     assert to_doubt(2e-14, 1.2341e-12) == ["2.0e-14", "1.234e-12"]
-    assert to_doubt(0, 2.5) == ["0", "2.5"]

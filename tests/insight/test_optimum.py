@@ -125,6 +125,13 @@ def test_the_steadiest_way_to_a_wanted_value_is_the_one_that_propagation_gives(k
     assert study.optimize(robust=True).iloc[0, :2].tolist() == [1, 1]
 
 
+def test_the_steadiest_setting_is_not_where_the_model_knows_nothing():
+    study = Study({"a": Numeric(0, 10, sd=0.02)}, {"y": Response(sd=0.01)})
+    a = np.linspace(0, 4, 16)
+    study.record({"a": a, "y": np.sin(2 * a) + 2.5 * a})
+    assert study.optimize(robust=True)["a"][0] == pytest.approx(np.pi / 2, abs=0.2)
+
+
 def test_the_answer_keeps_out_of_where_runs_fail():
     study, a = Study({"a": UNIT}, {"y": Response(model="k * a", sd=0.01)}), np.linspace(0, 1, 21)
     study.record({"a": a, "y": [v if v < 0.72 else "failed" for v in a]})

@@ -1,9 +1,8 @@
 """A study's tables as columns of text for a person: with units, and no more digits than mean something."""
 
-import math
-
 import pandas as pd
 
+from sondage.insight.digits import rounded
 from sondage.study.definition import Definition
 from sondage.tables.read import frame_cells
 
@@ -18,7 +17,7 @@ def readable(frame: pd.DataFrame, definition: Definition, digits: int = 12) -> l
         header = f"{name} ({unit})" if unit else str(name)
         if name in predicted:
             mean, sd, low, high = (
-                list(map(_rounded, frame[name + end], frame[f"{name}_sd"]))
+                list(map(rounded, frame[name + end], frame[f"{name}_sd"]))
                 for end in ("", "_sd", "_low", "_high")
             )
             intervals = [a and f"{a} to {b}" for a, b in zip(low, high, strict=True)]
@@ -29,14 +28,3 @@ def readable(frame: pd.DataFrame, definition: Definition, digits: int = 12) -> l
             cells = frame_cells(values)
             columns.append((header, [c if isinstance(c, str) else f"{c:.{digits}g}" for c in cells]))
     return columns
-
-
-def _rounded(value: float, sd: float) -> str:
-    """To the second digit of the sd, but to no more than 8 digits."""
-    if not math.isfinite(value + sd):
-        return "" if math.isnan(value) else f"{value:.8g}"
-    size = max(abs(value), sd) or 1.0
-    places = 1 - math.floor(math.log10(max(sd, 1e-6 * size)))
-    if places > 9 or size >= 1e9:
-        return f"{value:.{max(places + math.floor(math.log10(size)), 0)}e}"
-    return f"{round(value, places) + 0.0:.{max(places, 0)}f}"

@@ -134,52 +134,43 @@ def _number(name: str, text: str) -> float:
 
 
 def _show_optimum(study: "Study", frame: "pd.DataFrame") -> None:
+    from sondage.cli.columns import readable
     from sondage.cli.terminal import show, show_table
-    from sondage.insight.digits import to_doubt
-    from sondage.tables.cells import show as exact
 
-    subject = study.subject()
-    columns = {
-        subject.label(name): [exact(cell) for cell in frame[name].tolist()]
-        for name in frame.columns[: frame.columns.get_loc(next(iter(subject.surfaces)))]
-    }
-    if len(frame) == 1:
-        show_table([("factor", list(columns)), ("setting", [cells[0] for cells in columns.values()])])
-        show()
-    rows = []
-    for name in subject.surfaces:
-        found = [
-            to_doubt(*each) for each in frame[[name + end for end in ("_sd", "", "_low", "_high")]].to_numpy()
-        ]
-        shaken = [f"{sd:.2g}" for sd in frame.get(f"{name}_transmitted_sd", ())]
-        rows.append([subject.label(name), found[0][1], f"{found[0][2]} to {found[0][3]}", *shaken[:1]])
-        columns[subject.label(name)] = [f"{mean} ({low} to {high})" for _, mean, low, high in found]
-        columns |= {f"{name}: sd from the factors": shaken} if shaken else {}
-    if len(frame) == 1:
-        headers = "response", "predicted", "95% interval", "sd from the factors"
-        show_table(list(zip(headers, zip(*rows, strict=True), strict=False)))
+    responses = study.subject().surfaces
+    settings = readable(frame.iloc[:, : frame.columns.get_loc(next(iter(responses)))], study.definition)
+    blocks = []
+    for name in responses:
+        blocks.append(readable(frame[[name + end for end in ("", "_sd", "_low", "_high")]], study.definition))
+        if (shaken := frame.get(f"{name}_transmitted_sd")) is not None:
+            blocks[-1].append(("sd from the factors", [f"{sd:.2g}" for sd in shaken]))
+    if len(frame) > 1:
+        show_table(settings + [column for block in blocks for column in block if column[0] != "sd"])
     else:
-        show_table(list(columns.items()))
+        show_table(
+            [("factor", [name for name, _ in settings]), ("setting", [cell for _, (cell,) in settings])]
+        )
+        show()
+        headers = ["predicted", *(header for header, _ in blocks[0][1:])]
+        figures = [(header, [block[k][1][0] for block in blocks]) for k, header in enumerate(headers)]
+        show_table([("response", [block[0][0] for block in blocks]), *figures])
     show()
 
 
 def _show_inverse(study: "Study", frame: "pd.DataFrame") -> None:
+    from sondage.cli.columns import readable
     from sondage.cli.terminal import ROWS, say, show_table
     from sondage.insight.digits import to_doubt
 
-    rows = []
-    for reading, noise, value, sd, low, high, count, beyond in frame.head(ROWS).itertuples(index=False):
+    rows, shown, label = [], frame.head(ROWS), study.subject().label
+    for reading, noise, value, sd, low, high, count, beyond, *_ in shown.itertuples(index=False):
         sd, value, low, high = to_doubt(sd, value, low, high)
-        notes = [f"one of {count}"] * (count > 1) + ["extrapolated"] * beyond
-        found = (
-            [f"{noise:.3g}", value, sd, f"{low} to {high}", ", ".join(notes)]
-            if count
-            else [""] * 4 + ["no solution"]
-        )
+        note = ", ".join([f"one of {count}"] * (count > 1) + ["extrapolated"] * beyond)
+        found = [f"{noise:.3g}", value, sd, f"{low} to {high}", note] if count else [*[""] * 4, "no solution"]
         rows.append([f"{reading:.10g}", *found])
-    label = study.subject().label
     headers = label(frame.columns[0]), "sd", label(frame.columns[2]), "sd", "95% interval", "note"
-    columns = zip(headers, zip(*rows, strict=True), strict=True)
-    show_table([(header, cells) for header, cells in columns if header != "note" or any(cells)])
+    columns = [(header, list(cells)) for header, *cells in zip(headers, *rows, strict=True)]
+    beside = readable(shown.iloc[:, 8:], study.definition)
+    show_table(beside + [(header, cells) for header, cells in columns if header != "note" or any(cells)])
     if len(frame) > ROWS:
         say("More rows are not shown. For them all, use --out FILE or a pipe.")

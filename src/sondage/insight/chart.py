@@ -141,7 +141,10 @@ def band(x: Array, low: Array, high: Array, name: str | None = None) -> Spec:
         [np.r_[x[p], x[p[::-1]], np.nan] for p in pieces],
         [np.r_[high[p], low[p[::-1]], np.nan] for p in pieces],
     )
-    return line(*map(np.concatenate, around), name, width=0) | {"fill": "toself", "fillcolor": BAND}
+    return line(np.concatenate(around[0]), np.concatenate(around[1]), name, width=0) | {
+        "fill": "toself",
+        "fillcolor": BAND,
+    }
 
 
 def bars(plus: Any, minus: Any = None, color: str = QUIET) -> Spec:

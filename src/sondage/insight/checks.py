@@ -127,7 +127,7 @@ def drift_chart(subject: Subject, surface: Surface) -> Chart | None:
     residual, z = surface.data.y - surface.within_limits(surface.model.left_out.mean), surprise(surface)
     if not np.isfinite(residual).any():
         return None
-    place, n = np.argsort(surface.order) + 1.0, len(residual)
+    place, n = np.argsort(surface.order).astype(np.float64) + 1, len(residual)
     traces = [line([1, n], [0, 0], None, QUIET, "dot", 1), *run_dots(surface, place, residual)]
     sound = np.setdiff1d(np.flatnonzero(np.isfinite(z)), surface.model.left_out.outliers)
     finding = "There are too few runs to tell."

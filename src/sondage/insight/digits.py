@@ -3,13 +3,17 @@
 import math
 
 
+def rounded(value: float, sd: float) -> str:
+    """To the second digit of the sd, but to no more than 8 digits."""
+    if not math.isfinite(value + sd):
+        return "" if math.isnan(value) else f"{value:.8g}"
+    size = max(abs(value), sd) or 1.0
+    places = 1 - math.floor(math.log10(max(sd, 1e-6 * size)))
+    if places > 9 or size >= 1e9:
+        return f"{value:.{max(places + math.floor(math.log10(size)), 0)}e}"
+    return f"{round(value, places) + 0.0:.{max(places, 0)}f}"
+
+
 def to_doubt(sd: float, *values: float) -> list[str]:
-    """The sd to two significant digits, then each value to the same decimal place."""
-    size = max((abs(value) for value in values if math.isfinite(value)), default=0.0)
-    if not 0 < sd < math.inf or sd < 1e-9 * size:
-        return [f"{sd:.2g}", *(f"{value:.10g}" for value in values)]
-    place = math.floor(math.log10(sd)) - 1
-    if -9 <= place <= 6:
-        return [f"{round(value, -place) + 0.0:.{max(-place, 0)}f}" for value in (sd, *values)]
-    digits = max(math.floor(math.log10(size or sd)) - place, 1)
-    return [f"{sd:.1e}", *(f"{value:.{digits}e}" for value in values)]
+    """The sd, then each value, all to the same place."""
+    return [rounded(value, sd) for value in (sd, *values)]

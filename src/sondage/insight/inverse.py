@@ -86,7 +86,10 @@ def invert(
             column(own[which] + scattered[which] * line.scatter(t), np.where(np.isnan(sd), np.nan, own)[none])
         ),
         counts[reading],
-        *map(column, (line.values(t), first_order, low, high)),
+        column(line.values(t)),
+        column(first_order),
+        column(low),
+        column(high),
         column(beyond, False),
         _remarks(line, readings, counts, none[grazing], which[beyond], which[np.isinf(low) | np.isinf(high)]),
     )

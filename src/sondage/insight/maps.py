@@ -74,7 +74,8 @@ def map_chart(
     coarse, x, shape = plane(GRID)
     prediction, label = surface.predict(x), subject.label(surface.name)
     counted = space.contains(x) & subject.works(x)
-    traces, layout, titles = [], {}, []
+    traces, titles = [], []
+    layout: Spec = {}
     for end, left, values, colors, title in (
         ("", 0.0, prediction.mean, RESPONSE, label),
         ("2", 0.56, prediction.sd, DOUBT, f"uncertainty (sd) in {label}"),

@@ -17,6 +17,7 @@ from sondage.space import Categorical, Numeric, Space, points
 from sondage.space.values import hint, is_number, number
 
 CAUTION = 2.0  # standard deviations of transmitted noise that a robust optimum allows for
+MISTRUST = 0.2  # of the model's sd, counted as unsteadiness: a model goes flat where it knows nothing
 HIT = 0.005  # of a response's range: a wanted value is hit when this close
 
 
@@ -85,7 +86,8 @@ def _trade_off(question: "_Question", search: Search) -> Array:
 
     found = [search.best(question.marks(mostly(*pair))) for pair in ((first, second), (second, first))]
     question.refuse_breach(found[0][None])
-    for cap in np.linspace(*second(question.lift(np.array(found))), question.wish.points)[1:-1]:
+    worst, best = second(question.lift(np.array(found)))
+    for cap in np.linspace(worst, best, question.wish.points)[1:-1]:
         marks = question.marks(mostly(first, second), lambda x, cap=cap: second(x) - cap)  # type: ignore[misc]
         found.append(search.best(marks, starts=2))
     x = points.distinct(np.array(found))
@@ -218,7 +220,8 @@ class _Question:
     def _doubt(self, x: Array) -> Array:
         """Many settings give a wanted value. The best is the steadiest, or else the best known."""
         if self.wish.robust:
-            return np.sum([shaken(each, x)[1] / each.span for each in self.steadied], axis=0)
+            sds = [np.hypot(shaken(s, x)[1], MISTRUST * s.predict(x).sd) / s.span for s in self.steadied]
+            return np.sum(sds, axis=0)
         return np.sum([each.predict(x).sd / each.span for each, _ in self.wanted], axis=0)
 
     def _excess(self, tree: Expression, x: Array, surely: bool = False) -> Array:
@@ -254,6 +257,9 @@ class _Question:
         for link, tree in self.limits:
             if (self._excess(tree, x, True) > 0).any():
                 yield f"The limit {link} is met by the prediction, but not by all of its 95% interval."
+        for each in dict.fromkeys([*(surface for surface, _ in self.aims + self.wanted), *self.steadied]):
+            if (each.predict(x).sd > each.span / 8).any():
+                yield f"The model knows little about {each.name} there. Measure it before relying on it."
         if len(self.aims) == 2 and len(x) == 1:
             yield "There is no trade-off: one setting is the best for both responses."
         edges = [

@@ -72,7 +72,8 @@ class Search:
     def _apart(self, ranked: Array, n: int) -> Array:
         """The best rows that are not close to a better one."""
         u = self.space.axes.embed(ranked[: max(len(ranked) // 4, 1)])
-        near, chosen, open_ = 0.06 * u.shape[1], [], np.ones(len(u), bool)
+        near, open_ = 0.06 * u.shape[1], np.ones(len(u), bool)
+        chosen: list[int] = []
         while open_.any() and len(chosen) < n:
             chosen.append(int(open_.argmax()))
             open_ &= ((u - u[chosen[-1]]) ** 2).sum(axis=1) > near

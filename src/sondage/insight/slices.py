@@ -84,7 +84,7 @@ def moved(space: Space, x: Array, changes: Mapping[int, Any]) -> Array:
     for j, values in changes.items():
         x[:, j] = values
     for weights, total in mixtures(space):
-        rest = [j for j in np.flatnonzero(weights) if j not in changes and space.scales[j].count > 1]
+        rest = [j for j in np.flatnonzero(weights).tolist() if j not in changes and space.scales[j].count > 1]
         if rest and any(weights[j] for j in changes):
             floor = _floors(space, weights, rest)
             shares = np.maximum((x[:, rest] - floor) * weights[rest], 0) + 1e-12 * (abs(total) or 1)
@@ -100,7 +100,7 @@ def crowding(space: Space, x: Array, j: int) -> Array:
     """How the region's volume is spread along the line on which `moved` takes column j, up to a factor."""
     density = np.ones(len(x))
     for weights, _ in mixtures(space):
-        rest = [k for k in np.flatnonzero(weights) if k != j and space.scales[k].count > 1]
+        rest = [k for k in np.flatnonzero(weights).tolist() if k != j and space.scales[k].count > 1]
         if rest and weights[j]:
             left = (x[:, rest] - _floors(space, weights, rest)) @ weights[rest]
             density *= np.maximum(left, 0) ** (len(rest) - 1)

@@ -47,7 +47,10 @@ def report_page(snapshot: Snapshot, subject: Subject, status: Status, title: str
         parts: list[Chart | Html] = [formulas[name]] if name in formulas else []
         parts += [*report.charts(subject, surface, status.responses[name]), report.doubtful(subject, surface)]
         sections.append((subject.label(name), parts))
-    region = [_definition(snapshot.definition), *([] if subject.surfaces else report.plan_charts(subject))]
+    region: list[Chart | Html] = [
+        _definition(snapshot.definition),
+        *([] if subject.surfaces else report.plan_charts(subject)),
+    ]
     sections += [("The study", region), ("The runs", [_runs(snapshot, subject, status)])]
     byline = f"Report of {date.today().isoformat()}, by Sondage {sondage.__version__}"
     title = title or f"Study of {', '.join(snapshot.definition.responses)}"

@@ -116,9 +116,9 @@ class Inquiry(ABC):
     ) -> pd.DataFrame:
         """From readings of a response, the true value of the one factor that is not in `hold`.
 
-        `readings` is a number, a list, or a table with the response's column and perhaps NAME_sd. Without
-        an `sd`, each is as noisy as one run. There is a row for each solution, indexed by its reading's
-        position; `solutions` counts them, and a reading that has none gets a row of NaN.
+        `readings` is a number, a list, or a table with the response's column and perhaps NAME_sd, known
+        factors and labels. Without an `sd`, each is as noisy as one run. There is a row for each solution,
+        indexed by its reading's position; `solutions` counts them, and a reading with none gets a row of NaN.
         """
         from sondage.study.questions import inverse_frame
 

@@ -1,6 +1,6 @@
 """A study as `sondage.insight` sees it, and that package's answers as tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from sondage.study.modelling import Fitted, Models, NoModel, gather, situation
 from sondage.study.verdict import forecasts_of
 from sondage.tables import Table
 
+REMARKS = 8  # on the readings of one table; its columns say the rest
 STATES = {"done": ("done",), "pending": ("planned", "running"), "failed": ("failed",)}
 
 
@@ -128,14 +129,54 @@ def inverse_frame(
     noise = noise if own is None else np.where(np.isnan(own), noise, own)
     if (noise < 0).any() or np.isinf(noise).any():
         raise SondageError("A reading's sd must be a finite number, 0 or more.")
-    found = invert(subject, surface, values, noise, factor, hold)
-    ends = zip(("", "_sd", "_low", "_high"), (found.value, found.sd, found.low, found.high), strict=True)
-    answer = {name: values[found.reading], f"{name}_sd": found.reading_sd}
-    answer |= {found.factor + end: column for end, column in ends}
-    frame = pd.DataFrame(answer, found.reading).assign(
-        solutions=found.number, extrapolated=found.extrapolated
+    given = dict(hold or {})
+    beside = (
+        _beside(subject, table, name, {*given, factor})
+        if isinstance(table, Table)
+        else pd.DataFrame(index=range(len(values)))
     )
-    return frame, found.remarks
+    held = [column for column in beside if column in subject.space.names]
+    parts, remarks = [], []
+    for _, group in beside.groupby(held) if held else [(None, beside)]:
+        rows, settings = group.index.to_numpy(), {column: group[column].iloc[0] for column in held}
+        found = invert(subject, surface, values[rows], noise[rows], factor, given | settings)
+        ends = zip(("", "_sd", "_low", "_high"), (found.value, found.sd, found.low, found.high), strict=True)
+        answer = {name: values[rows][found.reading], f"{name}_sd": found.reading_sd}
+        answer |= {found.factor + end: column for end, column in ends}
+        parts.append(
+            pd.DataFrame(
+                answer | {"solutions": found.number, "extrapolated": found.extrapolated}, rows[found.reading]
+            )
+        )
+        remarks += found.remarks
+    frame = pd.concat(parts).sort_index(kind="stable")
+    return frame.join(beside.drop(columns=frame.columns, errors="ignore")), remarks[:REMARKS]
+
+
+def _beside(subject: Subject, table: Table, response: str, settled: Collection[str | None]) -> pd.DataFrame:
+    """A table's other columns: the known factors of each reading, and labels such as a sample's name."""
+    factors = subject.space.factors
+    known = table.match(
+        {name: subject.units[name] for name in (*factors, response)} | {f"{response}_sd": None}
+    )
+    columns = {
+        column.header: table.values(column)
+        for column in table.columns
+        if column.header and column not in known.values() and column.header not in factors
+    }
+    for name, factor in factors.items():
+        if (
+            name in known
+            and name not in settled
+            and len(subject.varied) > 1
+            and any(table.texts(known[name]))
+        ):
+            columns[name] = (
+                table.numbers(known[name], factor.unit).tolist()
+                if factor.numeric
+                else list(table.texts(known[name]))
+            )
+    return pd.DataFrame(columns, range(len(table.rows)))
 
 
 def _numbers(what: str, given: Any) -> Array:
