@@ -36,6 +36,8 @@ def main() -> None:
         panel.plot(grid, problem.function(grid), "k--", linewidth=1, label="truth")
         panel.set(title=title, xlabel="recorded x", xticks=[], yticks=[])
         panel.spines[["top", "right"]].set_visible(False)
+    for panel in panels[:2]:
+        panel.set(xlim=(-1.7, 1.7), ylim=(-3, 3))
     panels[0].set_ylabel("y")
     panels[0].legend(frameon=False)
     figure.savefig(PICTURE, metadata={"Date": None})
