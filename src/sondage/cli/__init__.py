@@ -12,13 +12,14 @@ from typing import Annotated
 import typer
 
 import sondage
-from sondage.cli import corrections, export, loop, optimize, report, run, start
+from sondage.cli import corrections, export, loop, optimize, report, run, serve, start
 from sondage.errors import SondageError
 
 COMMANDS: list[Callable[..., None]] = [
     start.demo,
     start.init,
     start.fit,
+    serve.serve,
     loop.suggest,
     loop.record,
     loop.status,
