@@ -14,7 +14,9 @@ from sondage.models.contract import Model
 class Belief:
     """One response's uncertainty at the candidates, and how it would shrink as they were measured."""
 
-    def __init__(self, model: Model, candidates: Array, noise: Array, region: Array, tolerance: Array) -> None:
+    def __init__(
+        self, model: Model, candidates: Array, noise: Array, region: Array, tolerance: Array
+    ) -> None:
         self.candidates = candidates
         self.variance, self._covariance = model.outlook(candidates)
         self.reach = self._covariance(region) / (tolerance[:, None] * np.sqrt(len(region)))
@@ -31,5 +33,7 @@ class Belief:
             column -= earlier[pick] * earlier
         root = np.sqrt(max(column[pick], self.variance[pick]) + self.noise[pick])
         self._taken.append(column := column / root)
-        self.reach = blas.dger(-1 / root, column, self.reach[:, pick].copy(), a=self.reach.T, overwrite_a=True).T
+        self.reach = blas.dger(
+            -1 / root, column, self.reach[:, pick].copy(), a=self.reach.T, overwrite_a=True
+        ).T
         self.variance = np.maximum(self.variance - column**2, 0)

@@ -4,7 +4,7 @@ import numpy as np
 
 from sondage.axes import Array
 from sondage.design.batch import Belief
-from sondage.design.failures import choices, region
+from sondage.design.failures import choices, region, success
 from sondage.design.filling import space_filling
 from sondage.design.situation import Goal, Situation
 from sondage.space import points
@@ -15,7 +15,7 @@ QUIET = 0.01  # noise below this share of a response's spread is not worth a rep
 
 
 def suggest(situation: Situation, n: int) -> Array:
-    goals = [goal for goal in situation.goals if _informative(goal)]
+    goals = [goal for goal in situation.goals if goal.informative]
     if not goals:
         return space_filling(situation, n)
     again = _doubtful(situation, goals)[: (n + 1) // 2]
@@ -26,6 +26,9 @@ def suggest(situation: Situation, n: int) -> Array:
         return again
     beliefs = [Belief(g.model, candidates, g.noise(candidates), scored, g.tolerance(scored)) for g in goals]
     worth = np.repeat([np.nan, 1, 1 / REPLICATE_MARGIN], [len(booked), len(fresh), len(repeats)])
+    worth *= (
+        success(situation, candidates) ** 2
+    )  # a failure costs the run, and they gather where the model is least sure
     picks: list[int] = []
     while len(picks) < len(situation.pending) + n and not np.isnan(worth).all():
         pick = len(picks)
@@ -36,11 +39,6 @@ def suggest(situation: Situation, n: int) -> Array:
             belief.measure(pick)
         picks.append(pick)
     return candidates[picks[len(situation.pending) :]]
-
-
-def _informative(goal: Goal) -> bool:
-    """Whether the runs so far say more about where to go than the shape of the region does."""
-    return len(goal.data.y) >= max(5, goal.data.x.shape[1] + 2) and bool(np.ptp(goal.data.y) > 0)
 
 
 def _doubtful(situation: Situation, goals: list[Goal]) -> Array:

@@ -7,6 +7,14 @@ import numpy as np
 from sondage.axes import Array
 from sondage.models.contract import Data, Model
 
+RECENT = 16  # forecasts that are checked against what was then measured
+MARGIN = 1.15  # from the estimate to the cautious bound
+USUAL_RATE = (
+    1.5  # the power of the runs with which a network's error falls, until its own history says better
+)
+NOISE_RATE = 0.45  # the same once noise is all that is left: nearly the square root
+REACH = 10, 500  # a target is out of reach beyond this many times the runs so far, and this many more
+
 
 @dataclass(frozen=True)
 class Accuracy:
@@ -21,14 +29,47 @@ class Accuracy:
 
 
 def assess(
-    model: Model, data: Data, region: Array, tolerance: Array | None, noise: Array, prior_errors: Array
+    model: Model, data: Data, region: Array, tolerance: Array | None, noise: Array, forecasts: Array
 ) -> Accuracy:
-    variance, n = model.variance(region), len(data.y)
+    """Judge a model over the region's points, where a measurement has variance `noise`.
+
+    `forecasts` holds the mean and sd that were predicted for each row before it was measured, or NaN.
+    """
+    n, usable = len(data.y), np.isfinite(forecasts).all(axis=1)
+    usable[model.left_out.outliers] = False
+    rows = np.flatnonzero(usable)
+    variance = model.variance(region) * _surprise(data.y[rows], forecasts[rows], noise.mean()) ** 0.3
     rmse, noise_sd = float(np.sqrt(variance.mean())), float(np.sqrt(noise.mean()))
-    too_few = n < 2 * data.x.shape[1] + 5 or np.ptp(data.y) == 0
+    too_few = bool(n < model.fewest_runs(data) or not np.ptp(data.y))
     if tolerance is None:
-        return Accuracy(rmse, 1.5 * rmse, noise_sd, None, None, None, False, bool(too_few))
+        return Accuracy(rmse, MARGIN * rmse, noise_sd, None, None, None, False, too_few)
+
     score = float(np.sqrt(np.mean(variance / tolerance**2)))
-    needed = max(0, int(np.ceil(n * (1.5 * score) ** (2 if noise_sd > rmse else 0.7))) - n)
-    limited = noise_sd > rmse and needed > 20 * n
-    return Accuracy(rmse, 1.5 * rmse, noise_sd, score, 1.5 * score, needed, limited, bool(too_few))
+    # The share of the error that only averaging can remove: the noise, times the mean leverage of a run.
+    leverage = np.clip(1 - noise.mean() / (model.left_out.variance + 1e-300), 1 / n, 1).mean()
+    noisy = min(1.0, noise.mean() * leverage / (rmse**2 + 1e-300))
+    growth = np.geomspace(1, 1e6, 2000)
+    ahead = (1 - noisy) * growth ** (-2 * _rate(rows, forecasts[rows, 1])) + noisy * growth ** (
+        -2 * NOISE_RATE
+    )
+    enough = min(np.count_nonzero(MARGIN * score * np.sqrt(ahead) > 1), len(growth) - 1)
+    needed = int(np.ceil(n * (growth[enough] - 1)))
+    by_noise = noisy * growth[enough] ** (-2 * NOISE_RATE) > ahead[enough] / 2 and noise_sd > rmse / 2
+    limited = bool(by_noise and needed > max(REACH[0] * n, REACH[1]))
+    return Accuracy(rmse, MARGIN * rmse, noise_sd, score, MARGIN * score, needed, limited, too_few)
+
+
+def _surprise(y: Array, forecasts: Array, noise: float) -> float:
+    """The latest forecasts' mean squared error over their variance, drawn towards 1."""
+    mean, sd = forecasts[-RECENT:].T
+    misses = np.minimum((y[-RECENT:] - mean) ** 2 / (sd**2 + noise + 1e-300), 25)
+    return float((misses.sum() + 2) / (len(misses) + 2))
+
+
+def _rate(rows: Array, sd: Array) -> float:
+    """The power of the runs with which the forecasts' sd has been falling, drawn towards the usual one."""
+    late = (rows >= rows.max(initial=0) / 3) & (sd > 0)
+    if late.sum() < 2:
+        return USUAL_RATE
+    size = np.log1p(rows[late]) - np.log1p(rows[late]).mean()
+    return float(np.clip((2 * USUAL_RATE - size @ np.log(sd[late])) / (2 + size @ size), 0.5, 5))

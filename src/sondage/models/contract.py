@@ -38,6 +38,7 @@ class Data:
     y_sd: Array  # (n,); the declared noise. NaN means undeclared and 0 means exact
     x_noise: InputNoise | None = None
     region: Array | None = None  # about 128 points that the model should suit; None means points like the runs
+    relative: bool = False  # whether errors count in proportion to the response
 
     def take(self, rows: Indices | Mask) -> Self:
         noise = self.x_noise and replace(self.x_noise, sd=self.x_noise.sd[rows])
@@ -110,6 +111,10 @@ class Model(ABC):
     @abstractmethod
     def scatter(self, x: Array) -> Array:
         """The estimated variance of a measurement at x beyond the declared noise, shape (m,)."""
+
+    def fewest_runs(self, data: Data) -> int:
+        """With fewer runs than this, the model's estimate of its own error means little."""
+        return data.x.shape[1] + min(data.x.shape[1], 10) + 5
 
     def outlook(self, x: Array) -> Outlook:
         return Outlook(self.variance(x), lambda other: self.covariance(other, x))

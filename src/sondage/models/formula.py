@@ -39,6 +39,10 @@ class FormulaModel(NetworkModel):
     network: Formula
     summary: Summary
 
+    def fewest_runs(self, data: Data) -> int:
+        """Undeclared noise has to be estimated too."""
+        return len(self.summary.parameters) + (3 if np.isnan(data.y_sd).any() else 1)
+
 
 class _Estimate(NamedTuple):
     weights: Array

@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import io
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from sondage.models.contract import Model
 
 
 def dump(model: Model) -> bytes:
-    arrays: dict[str, Any] = {}
+    """One line of JSON, then the arrays' bytes in the order in which it names them."""
+    arrays: list[bytes] = []
 
     def outline(part: Any) -> Any:
         if isinstance(part, np.ndarray):
-            arrays[name := f"a{len(arrays)}"] = part
-            return {"array": name}
+            arrays.append(part.tobytes())
+            return {"array": part.dtype.str, "shape": part.shape}
         if dataclasses.is_dataclass(part):
             fields = {f.name: outline(getattr(part, f.name)) for f in dataclasses.fields(part) if f.init}
             return {"module": type(part).__module__, "class": type(part).__name__, "fields": fields}
@@ -25,14 +27,13 @@ def dump(model: Model) -> bytes:
             return [outline(item) for item in part]
         return part.item() if isinstance(part, np.generic) else part
 
-    text = json.dumps(outline(model))
-    np.savez(buffer := io.BytesIO(), outline=np.frombuffer(text.encode(), np.uint8), **arrays)
-    return buffer.getvalue()
+    header = json.dumps(outline(model)).encode()
+    return b"".join([header, b"\n", *arrays])
 
 
 def load(stored: bytes) -> Model:
     """Rebuild a model. A study may come from anyone, so only the dataclasses of models can be named."""
-    arrays = np.load(io.BytesIO(stored), allow_pickle=False)
+    stream = io.BytesIO(stored)
 
     def build(part: Any) -> Any:
         if isinstance(part, list):
@@ -40,10 +41,12 @@ def load(stored: bytes) -> Model:
         if not isinstance(part, dict):
             return part
         if "array" in part:
-            return arrays[part["array"]]
+            kind = np.dtype(part["array"])
+            content = stream.read(kind.itemsize * math.prod(part["shape"]))
+            return np.frombuffer(content, kind).reshape(part["shape"]).copy()
         return _model_class(part["module"], part["class"])(**{k: build(v) for k, v in part["fields"].items()})
 
-    return build(json.loads(arrays["outline"].tobytes()))
+    return build(json.loads(stream.readline()))
 
 
 def _model_class(module: str, name: str) -> Any:

@@ -48,7 +48,7 @@ class Evidence:
     @cached_property
     def key(self) -> str:
         data, response, noise = self.data, self.response, self.data.x_noise
-        choices = response.model, response.start, response.criterion, self.definition.seed
+        choices = response.model, response.start, response.criterion, data.relative, self.definition.seed
         arrays = (
             data.x,
             data.y,
@@ -87,9 +87,8 @@ def _gather(snapshot: Snapshot, name: str) -> Evidence:
     noise = (
         InputNoise(x_sd, np.array([f.error == "reading" for f in factors.values()])) if x_sd.any() else None
     )
-    data = Data(
-        x, y, snapshot.scope.box.axes.covering(x), declared(name, definition.responses[name], y), noise
-    )
+    response, axes = definition.responses[name], snapshot.scope.box.axes.covering(x)
+    data = Data(x, y, axes, declared(name, response, y), noise, relative=isinstance(response.target, str))
     return Evidence(name, snapshot.scope, runs, data)
 
 

@@ -9,8 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from sondage.axes import Array, Mask
+from sondage.models.committee.members import ROUGH
 from sondage.models.committee.model import Committee
+from sondage.models.committee.race import race
 from sondage.models.contract import Data, LeftOut
+from sondage.models.kernel.learner import Learner
 from sondage.models.kernel.member import Member
 
 FEWEST = 8  # runs, below which nothing can be called an outlier
@@ -18,47 +21,54 @@ MOST = 0.2  # of the runs may be set aside
 BLUNDERS = 0.02  # the prior chance that a run is one
 FAR = 4.5  # robust standard deviations make a suspect...
 GROSS = 0.15  # ...if they also come to this share of the response's spread
+CLEARED = 3.5  # a suspect is innocent within this many sd of what a committee expects without it
 ROUNDS = 3
 SCOUT_ROWS = 128
 
 
 def fit_committee(data: Data, seed: int = 0) -> Committee:
-    from sondage.models.committee.race import race
-
     # Stopping early amplifies rounding, so the rows go in an order that does not depend on how they came.
     order = np.lexsort([data.y_sd, data.y, *data.x.T])[np.random.default_rng(seed).permutation(len(data.y))]
-    axes = data.axes.covering(data.x)
-    data = replace(data.take(order), axes=axes)
+    data = replace(data.take(order), axes=data.axes.covering(data.x))
     with np.errstate(all="ignore"):  # a trial step may overflow, and is then refused
-        aside = np.zeros(len(order), bool)
-        committee, cost = race(data, seed)
-        if len(order) >= FEWEST and np.ptp(data.y) and (data.y_sd != 0).any():
-            tried, suspects = [aside], _scout(data, seed)
-            for _ in range(ROUNDS):
-                if any((suspects == earlier).all() for earlier in tried):
-                    suspects = _suspects(committee.members[0], data, aside)
-                if any((suspects == earlier).all() for earlier in tried):
-                    break
-                tried.append(suspects)
-                rival, rest = race(data.take(~suspects), seed)
-                if (total := rest + _blunder_cost(data.y, suspects)) < cost:
-                    committee, cost, aside = rival, total, suspects
-                else:  # some of them may be innocent, or others may be hiding
-                    suspects = _suspects(rival.members[0], data, suspects)
+        committee, aside = _resist(data, seed)
     mean, variance = np.empty((2, len(order)))
     mean[order[~aside]], variance[order[~aside]] = committee.left_out.mean, committee.left_out.variance
     if aside.any():
-        x = data.x[aside]
-        noise = committee.scatter(x) + np.nan_to_num(data.y_sd[aside]) ** 2
-        mean[order[aside]], variance[order[aside]] = committee.mean(x), committee.variance(x) + noise
+        mean[order[aside]], variance[order[aside]] = _expected(committee, data.take(aside))
     return replace(committee, left_out=LeftOut(mean, variance, np.sort(order[aside])))
+
+
+def _resist(data: Data, seed: int) -> tuple[Committee, Mask]:
+    aside = np.zeros(len(data.y), bool)
+    committee, cost = race(data, seed)
+    if len(data.y) < FEWEST or not np.ptp(data.y) or (data.y_sd == 0).all():
+        return committee, aside
+    tried, suspects = {aside.tobytes()}, _scout(data, seed)
+    for _ in range(ROUNDS):
+        if suspects.tobytes() in tried:
+            suspects = _suspects(committee.members[0], data, aside)
+        if suspects.tobytes() in tried:
+            break
+        tried.add(suspects.tobytes())
+        rival, rest = race(data.take(~suspects), seed)
+        mean, variance = _expected(rival, data.take(suspects))
+        innocent = np.zeros_like(aside)
+        innocent[suspects] = np.abs(data.y[suspects] - mean) < CLEARED * np.sqrt(variance)
+        if not innocent.any() and (total := rest + _blunder_cost(data.y, suspects)) < cost:
+            committee, cost, aside = rival, total, suspects
+        suspects = _suspects(rival.members[0], data, suspects) & ~innocent  # others may have been hiding
+    return committee, aside
+
+
+def _expected(committee: Committee, data: Data) -> tuple[Array, Array]:
+    """The mean and variance of measurements that the committee has not seen."""
+    prediction = committee.predict(data.x, committee.scatter(data.x) + np.nan_to_num(data.y_sd) ** 2)
+    return prediction.mean, prediction.sd**2
 
 
 def _scout(data: Data, seed: int) -> Mask:
     """The suspects of one plain member, which cannot bend itself round an outlier as the others can."""
-    from sondage.models.committee.members import ROUGH
-    from sondage.models.kernel.learner import Learner
-
     aside = np.zeros(len(data.y), bool)
     for _ in range(ROUNDS + 1):
         rest = data.take(~aside)

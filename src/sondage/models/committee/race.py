@@ -33,6 +33,8 @@ LAPS = (
     Lap(2, 100, 640, 0.015),
 )
 TRAILING = 3.0  # a member whose loss is this far behind the leader's gets no seat
+REJECTED = 1.8  # a cost this far behind the best, for each run
+CAUTION = 1.7  # on the sd at 50 runs; it gives 95% coverage on the development problems
 SEATS, LARGE_SEATS = 8, 3  # the second holds past CENTRES runs, where each member is costly
 
 
@@ -47,11 +49,14 @@ class Standing(NamedTuple):
         return self.learner.descent.value / self.learner.rows
 
     @property
+    def size(self) -> float:
+        return len(self.learner.descent.x) / self.learner.rows
+
+    @property
     def loss(self) -> float:
         """Minus the logarithm of its weight. The coefficients were fitted on the development problems."""
-        size = len(self.learner.descent.x) / self.learner.rows
         expected = self.learned.member.doubt * self.variance + self.noise / 4 + 1e-300
-        loss = 1.5 * np.log(expected) + 1.2 * self.cost + 0.6 * size
+        loss = 1.5 * np.log(expected) + 1.2 * self.cost + 0.6 * self.size
         return float(loss) if np.isfinite(loss) else np.inf
 
 
@@ -78,7 +83,7 @@ def race(data: Data, seed: int) -> tuple[Committee, float]:
             learner.descent.advance(lap.evaluations)
         # Those left behind may still get a seat, if they have had their second lap and seen enough rows.
         rested = [s for s in table[lap.members :] if number > 1 and 1.5 * s.learner.rows >= field[0].rows]
-        table = sorted([*rested, *(_judge(learner, lap.rows) for learner in field)], key=lambda s: s.loss)
+        table = _ranked([*rested, *(_judge(learner, lap.rows) for learner in field)])
 
     seated: list[Standing] = []
     for standing in table[: LARGE_SEATS if n > CENTRES else SEATS]:
@@ -89,13 +94,30 @@ def race(data: Data, seed: int) -> tuple[Committee, float]:
     return _committee(seated), n * min(standing.cost for standing in seated)
 
 
+def _ranked(table: list[Standing]) -> list[Standing]:
+    """The best first, less any that the evidence flatly rejects.
+
+    On a response that spans decades, those can expect the least error and yet spoil every small value.
+    """
+    costs = np.array([standing.cost + standing.size for standing in table])
+    credible = [
+        standing for standing, cost in zip(table, costs, strict=True) if cost <= costs.min() + REJECTED
+    ]
+    return sorted(credible, key=lambda standing: standing.loss)
+
+
 def _judge(learner: Learner, rows: int) -> Standing:
     learned, region = learner.learned(rows), learner.data.region
     if region is None:
         noise = learned.noise.mean()
         return Standing(learner, learned, max(learned.left_out_variance.mean() - noise, 0), noise)
-    view = learned.member.view(region)
-    return Standing(learner, learned, view.variance.mean(), learned.member.scatter_at(view.mean).mean())
+    view, y = learned.member.view(region), learner.data.y
+    heed = np.ones(len(region))
+    if learner.data.relative and y.min() * y.max() > 0:
+        heed = (y.std() / np.clip(view.mean, y.min(), y.max())) ** 2
+    return Standing(
+        learner, learned, np.mean(heed * view.variance), np.mean(heed * learned.member.scatter_at(view.mean))
+    )
 
 
 def _committee(table: list[Standing]) -> Committee:
@@ -106,5 +128,13 @@ def _committee(table: list[Standing]) -> Committee:
     means = np.array([s.learned.left_out for s in table])
     mean = weights @ means
     variance = weights @ (np.array([s.learned.left_out_variance for s in table]) + (means - mean) ** 2)
-    members = tuple(s.learned.member for s in table)
-    return Committee(members, weights, LeftOut(mean, variance, np.empty(0, np.intp)))
+
+    # The left-out errors set the size of the variances, but may not shrink a declared noise.
+    data = table[0].learner.data
+    misses = np.minimum((mean - data.y) ** 2 / variance, 25)
+    surprise = max((misses.sum() + 3) / (len(misses) + 3), np.mean(np.nan_to_num(data.y_sd) ** 2 / variance))
+    members = tuple(s.learned.member.scaled(float(surprise)) for s in table)
+    # Picking the best of many members flatters them, the more so the fewer the runs.
+    caution = float(np.clip(CAUTION * (len(misses) / 50) ** -0.25, 1.1, 2.5))
+    left_out = LeftOut(mean, surprise * variance, np.empty(0, np.intp))
+    return Committee(members, weights, left_out, caution**2, exact=bool((data.y_sd == 0).all()))

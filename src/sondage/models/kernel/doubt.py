@@ -22,7 +22,7 @@ def with_doubt(learner: Learner, learned: Learned) -> Learned:
     """Widen a member's variance by one factor, and correct its left-out predictions."""
     member, data = learned.member, learner.data
     n = len(data.y)
-    if n > ROWS:
+    if n > min(ROWS, learner.rows):
         return learned._replace(member=replace(member, doubt=1 + len(learner.descent.x) / learner.rows))
     x = _between_runs(learner) if data.region is None else data.region[:POINTS]
     view = member.view(x)

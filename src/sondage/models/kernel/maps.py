@@ -80,7 +80,7 @@ class Bend:
 
         def pullback(g: Array) -> tuple[Array, Array]:
             in_e = (inside + beyond) * (1 - tanh * tanh) / inner + tanh - out
-            return np.einsum("ij,ij->j", g, in_e) / e, g * (tanh / e) / inner
+            return np.vecdot(g, in_e, axis=0) / e, g * (tanh / e) / inner
 
         return out, pullback
 
@@ -129,7 +129,7 @@ class Lengths:
         out = v * scale
 
         def pullback(g: Array) -> tuple[Array, Array]:
-            return -np.bincount(layout.owner, np.einsum("ij,ij->j", g, out)), g * scale
+            return -np.bincount(layout.owner, np.vecdot(g, out, axis=0)), g * scale
 
         return out, pullback
 
@@ -217,11 +217,11 @@ class Series:
         out = np.concatenate([curves, levels], axis=1)
 
         def pullback(g: Array) -> tuple[Array, Array]:
-            in_log = np.einsum("ij,ij->j", g, out)
+            in_log = np.vecdot(g, out, axis=0)
             in_curves = in_log[: size.size].reshape(size.shape)
             in_sd = np.bincount(layout.owner, np.concatenate([in_curves.sum(axis=1), in_log[size.size :]]))
             pull = (g[:, : size.size] * size.ravel()).reshape(-1, self.degree)
-            in_x = np.einsum("ij,ij->i", pull, powers.T @ slopes) * 0.9 * (np.abs(x) < 1)
+            in_x = np.vecdot(pull, powers.T @ slopes) * 0.9 * (np.abs(x) < 1)
             in_v = np.concatenate([in_x.reshape(len(v), p), g[:, size.size :] * sd[p:]], axis=1)
             return np.concatenate([in_sd / 2, in_curves @ order]), in_v
 

@@ -1,7 +1,7 @@
 """One member of the committee: a kernel network, with the uncertainty of the Gaussian process behind it."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ class View(NamedTuple):
 
     mean: Array
     variance: Array
-    stretch: Array  # from the member's scale to the user's, to first order
+    stretch: Array  # from the member's scale to the user's
     code: Code
     explained: Array  # (m, rank): the runs explain `explained @ explained.T` of the prior covariance
 
@@ -42,13 +42,23 @@ class Member:
     def scatter_at(self, mean: Array) -> Array:
         return self.scatter * self.scale.stretch(mean) ** 2 + self.even_scatter
 
+    def scaled(self, factor: float) -> Self:
+        """The same mean, with the variance multiplied, and the scatter too if that makes it larger."""
+        more = max(factor, 1.0)
+        return replace(
+            self,
+            doubt=factor * self.doubt,
+            scatter=more * self.scatter,
+            even_scatter=more * self.even_scatter,
+        )
+
     def view(self, x: Array) -> View:
         code = self.network.encode(x)
         features = self.network.between(code, self.network.centre_code)
-        mean, explained = self.scale.back(features @ self.weights), features @ self.root.T
-        prior, stretch = self.network.diagonal(code), self.scale.stretch(mean)
-        left = np.maximum(prior - np.einsum("ij,ij->i", explained, explained), 1e-14 * prior)
-        return View(mean, self.doubt * left * stretch**2, stretch, code, explained)
+        z, explained, prior = features @ self.weights, features @ self.root.T, self.network.diagonal(code)
+        left = self.doubt * np.maximum(prior - np.vecdot(explained, explained), 1e-14 * prior)
+        stretch = self.scale.stretch_across(z, left)
+        return View(self.scale.back(z), left * stretch**2, stretch, code, explained)
 
     def covariance(self, a: View, b: View) -> Array:
         left = self.network.between(a.code, b.code)

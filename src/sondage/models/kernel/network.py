@@ -35,7 +35,9 @@ class KernelNetwork:
         return self._encode(x)[0]
 
     def between(self, a: Code, b: Code) -> Array:
-        return 1 + self.term.between(a, b)[0]
+        kernel = self.term.between(a, b)[0]
+        kernel += 1
+        return kernel
 
     def diagonal(self, a: Code) -> Array:
         return 1 + self.term.diagonal(a)

@@ -76,7 +76,7 @@ def _sparse(network: KernelNetwork, z: Array, noise: Array) -> Posterior:
     for rows in blocks:
         code = network.encode(x[rows])
         features, prior = network.between(code, network.centre_code) @ whiten.T, network.diagonal(code)
-        noise[rows] += np.maximum(prior - np.einsum("ij,ij->i", features, features), JITTER * prior)
+        noise[rows] += np.maximum(prior - np.vecdot(features, features), JITTER * prior)
         features /= np.sqrt(noise[rows, None])
         precision += features.T @ features
         pull += z[rows] / np.sqrt(noise[rows]) @ features

@@ -25,11 +25,13 @@ class Scale:
     centre: float = 0.0
     spread: float = 1.0
     reach: float = 0.0  # how far side * h may go: to e times the farthest value seen
+    least: float = 0.0  # the smallest stretch at any value seen
 
     def standardising(self, y: Array) -> Self:
         h = self._straighten(y)
         spread = float(h.std() if np.ptp(h) else np.abs(h).max()) or 1.0
-        return replace(self, centre=float(h.mean()), spread=spread, reach=float((self.side * h).max()) + 1)
+        scale = replace(self, centre=float(h.mean()), spread=spread, reach=float((self.side * h).max()) + 1)
+        return replace(scale, least=float(scale.stretch(y).min()))
 
     def forward(self, y: Array) -> Array:
         return (self._straighten(y) - self.centre) / self.spread
@@ -45,6 +47,14 @@ class Scale:
         if self.ceiling is not None:
             return self.spread * (y - self.origin) * (self.ceiling - y) / (self.ceiling - self.origin)
         return self.spread * (self.side * (y - self.origin) if self.side else np.ones_like(y))
+
+    def stretch_across(self, z: Array, variance: Array) -> Array:
+        """The mean slope of y across the likely values of z. A tangent would be certain wherever y is flat."""
+        if not self.side:
+            return np.full(len(z), self.spread)
+        reach = np.sqrt(3 * variance) + 1e-6
+        secant = (self.back(z + reach) - self.back(z - reach)) / (2 * reach)
+        return np.maximum(np.maximum(secant, self.stretch(self.back(z))), self.least / 2)
 
     def _straighten(self, y: Array) -> Array:
         if self.ceiling is not None:

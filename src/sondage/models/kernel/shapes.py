@@ -34,8 +34,8 @@ SHAPES = {"gaussian": gaussian, "cauchy": cauchy, "matern52": matern52, "matern3
 
 def squared_distances(a: Array, b: Array) -> Array:
     """Between the rows of a and those of b, as one matrix product."""
-    left, right = np.ones((len(a), a.shape[1] + 2)), np.ones((len(b), a.shape[1] + 2))
-    left[:, 2:], right[:, 2:] = a, -2 * b
-    left[:, 0], right[:, 1] = np.einsum("ij,ij->i", a, a), np.einsum("ij,ij->i", b, b)
-    r2 = left @ right.T
+    left, right = np.empty((len(a), a.shape[1] + 2)), np.empty((a.shape[1] + 2, len(b)))
+    left[:, 0], left[:, 1], left[:, 2:] = np.vecdot(a, a), 1, a
+    right[0], right[1], right[2:] = 1, left[:, 0] if a is b else np.vecdot(b, b), -2 * b.T
+    r2 = left @ right
     return np.abs(r2, out=r2)

@@ -58,7 +58,8 @@ class Radial:
                 in_v, first = in_v + share, first + value.shape[1]
             return in_thetas, in_v
 
-        return (sd, np.concatenate([value for value, _ in parts], axis=1)), pullback
+        features = np.concatenate([value for value, _ in parts], axis=1) if parts[1:] else parts[0][0]
+        return (sd, features), pullback
 
     def between(self, a: Code, b: Code) -> Compared:
         value, slope, factor = SHAPES[self.shape](squared_distances(a[1], b[1]))
@@ -66,7 +67,7 @@ class Radial:
 
         def pullback(g: Array) -> Code:
             pull = g * slope
-            in_features = (pull @ np.ones(len(b[1])))[:, None] * a[1] - pull @ b[1]
+            in_features = np.add.reduce(pull, 1, keepdims=True) * a[1] - pull @ b[1]
             return b[0] * np.vdot(g, value), 2 * factor * variance * in_features
 
         return variance * value, pullback
@@ -97,7 +98,7 @@ class Linear:
         return a @ b.T, lambda g: g @ b
 
     def diagonal(self, a: Code) -> Array:
-        return np.einsum("ij,ij->i", a, a)
+        return np.vecdot(a, a)
 
 
 @dataclass(frozen=True)
