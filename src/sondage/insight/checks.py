@@ -113,11 +113,12 @@ def left_out_chart(subject: Subject, surface: Surface) -> Chart | None:
     ends = [both.min(), both.max()]
     scale = log_ticks(*ends) if 0 < 1000 * ends[0] < ends[1] and np.median(y) < 0.05 * ends[1] else {}
     traces = [line(ends, ends, None, QUIET, "dot", 1), *run_dots(surface, y, predicted)]
-    covered = np.mean(np.abs(surprise(surface)[shown]) <= Z95)
-    rms = subject.amount(surface.name, f"{np.sqrt(np.mean((y - predicted)[shown] ** 2)):.3g}")
+    sound = np.setdiff1d(np.flatnonzero(shown), doubtful := surface.model.left_out.outliers)
+    covered = np.mean(np.abs(surprise(surface)[sound]) <= Z95)
+    rms = subject.amount(surface.name, f"{np.sqrt(np.mean((y - predicted)[sound] ** 2)):.3g}")
     caption = (
-        f"Each run as predicted without it. The RMS miss is {rms}, noise included, and {covered:.0%} of the "
-        "runs lie within their 95% interval."
+        f"Each run as predicted without it. {'Doubtful runs apart, the' if len(doubtful) else 'The'} RMS "
+        f"miss is {rms}, noise included, and {covered:.0%} of the runs lie within their 95% interval."
     )
     figure = spec(traces, xaxis=axis(f"measured {label}", **scale), yaxis=axis(f"predicted {label}", **scale))
     return Chart("left-out", "Predicted against measured", caption, figure, narrow=True)

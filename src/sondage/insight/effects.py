@@ -113,7 +113,7 @@ def profile_spec(
     names = list(found.curves if factors is None else factors)
     columns = columns or (3 if len(names) in (5, 6, 9) else min(max(len(names), 1), 4))
     rows, traces, layout = -(-len(names) // columns), [], {}
-    tall, gap = (240 if rows == 1 else 160), 76
+    tall, gap = (240 if rows == 1 else 160), 88
     inner = max(rows * (tall + gap) - gap, tall)
     for k, name in enumerate(names):
         (row, column), j, end = divmod(k, columns), subject.column(name), str(k + 1) * (k > 0)

@@ -17,7 +17,7 @@ from sondage.insight.subject import Subject, Surface, in_blocks
 
 GRID = 768
 BEYOND = 0.25  # the share of the range by which the search goes on past each end
-HALVINGS = 24
+HALVINGS = 8  # of a bracket, before a straight line is drawn across what is left
 
 
 class Solutions(NamedTuple):
@@ -175,7 +175,9 @@ def _halve(function: Callable[[Array], Array], within: Array, without: Array, ti
         middle = (within + without) / 2
         crossed = function(middle) > 0
         within, without = np.where(crossed, within, middle), np.where(crossed, middle, without)
-    return (within + without) / 2
+    below, above = function(within), function(without)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return within + (without - within) * np.nan_to_num(below / (below - above)).clip(0, 1)
 
 
 def _edge(outside: Callable[[Array, Indices], Array], t: Array, which: Indices, step: Array) -> Array:

@@ -29,4 +29,4 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], kinds: Seque
         for i, row in enumerate(cells)
     )
     head = tag("thead", tag("tr", *(tag("th", headers[k]) for k in kept)))
-    return tag("div.scroll", tag("table", head, tag("tbody", *body)))
+    return tag("div.scroll", tag("table" + ".wide" * (len(kept) > 10), head, tag("tbody", *body)))

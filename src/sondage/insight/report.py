@@ -70,7 +70,7 @@ def doubtful(subject: Subject, surface: Surface) -> Html:
             subject.describe(surface.data.x[i], subject.varied),
             f"{surface.data.y[i]:.7g}",
             f"{surface.within_limits(left_out.mean)[i]:.4g}",
-            f"{z[i]:+.1f} sd" if np.isfinite(z[i]) else "",
+            f"{z[i]:+.1f}" if np.isfinite(z[i]) else "",
         )
         for i in sorted(left_out.outliers)
     ]
@@ -78,7 +78,7 @@ def doubtful(subject: Subject, surface: Surface) -> Html:
         return join([tag("h3", "Doubtful runs"), tag("p.quiet", "None: no run is at odds with the others.")])
     label = subject.label(surface.name)
     advice = "These are at odds with the other runs. Check each for a slip, then amend, exclude or repeat it."
-    headers = "run", "settings", f"measured {label}", f"expected {label}", "off by"
+    headers = "run", "settings", f"measured {label}", f"expected {label}", "off by (sd)"
     return join([tag("h3", "Doubtful runs"), tag("p.quiet", advice), table(headers, rows)])
 
 
