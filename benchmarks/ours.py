@@ -87,10 +87,8 @@ def pool_steps(pool: Pool, seed: int) -> Iterator[dict]:
                 same = np.isclose(rows[numeric], run[numeric].to_numpy(float), rtol=0, atol=1e-6).all(axis=1)
                 for name in rows.columns.difference(numeric):
                     same &= (rows[name] == run[name]).to_numpy()
-                same[taken] = False
-                if not same.any():
-                    raise RuntimeError(f"{pool.name}: the pool has no unused row like {run.to_dict()}")
-                taken.append(int(same.argmax()))
+                # A row asked for again costs a run, and gives the value that it gave before.
+                taken.append(int(min(np.flatnonzero(same), key=taken.count)))
             study.record(plan.assign(y=split.values[taken[-len(plan) :]]))
         yield _assess(study, size, split.test_points, split)
 

@@ -21,6 +21,8 @@ def suggest(situation: Situation, n: int) -> Array:
     again = _doubtful(situation, goals)[: (n + 1) // 2]
     booked = np.vstack([situation.pending, again])
     fresh, repeats = choices(situation, max(CANDIDATES, 4 * n)), _repeatable(situation, goals)
+    if situation.space.candidates is not None and len(fresh) >= n:
+        repeats = repeats[:0]  # a run may have used up its part
     candidates, scored = np.vstack([booked, fresh, repeats]), region(situation, max(REGION, min(2 * n, 2048)))
     if len(candidates) == len(booked):
         return again

@@ -18,7 +18,7 @@ from sondage.models.kernel.member import Member
 
 FEWEST = 8  # runs, below which nothing can be called an outlier
 MOST = 0.2  # of the runs may be set aside
-BLUNDERS = 0.02  # the prior chance that a run is one
+BLUNDERS = 0.04  # the prior chance that a run is one
 FAR = 4.5  # robust standard deviations make a suspect...
 GROSS = 0.15  # ...if they also come to this share of the response's spread
 CLEARED = 3.5  # a suspect is innocent within this many sd of what a committee expects without it
