@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.noisy_problems import Problem, bump, hump, waves
 from sondage.models.contract import InputNoise
 from sondage.models.criteria import Rows, joint, least_squares
-from sondage.models.rbf_network import RadialNetwork, k_means, neighbour_widths
+from sondage.models.rbf.network import RadialNetwork, k_means, neighbour_widths
 
 CASES = [  # a problem and its number of centres
     (Problem("hump", hump, 1, 200, 0.02, 0.05), 14),

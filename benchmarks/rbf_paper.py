@@ -18,7 +18,7 @@ from sondage.estimators import RBFRegressor
 from sondage.models.contract import InputNoise
 from sondage.models.criteria import Rows, joint, least_squares
 from sondage.models.marginal import marginal
-from sondage.models.rbf_network import RadialNetwork, k_means
+from sondage.models.rbf.network import RadialNetwork, k_means
 
 DRAWS = 20
 GRID = np.linspace(-4, 4, 401)[:, None]

@@ -21,7 +21,7 @@ from sondage.models import noisy_committee, rbf_network
 from sondage.models.committee import Committee
 from sondage.models.committee.members import MEMBERS
 from sondage.models.contract import Data, LeftOut
-from sondage.models.formula_network import Formula
+from sondage.models.formula.network import Formula
 from sondage.models.kernel import maps, shapes
 from sondage.models.kernel.learner import Learner
 from sondage.models.kernel.terms import Mapped, Radial

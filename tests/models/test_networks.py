@@ -14,9 +14,9 @@ from sondage.models import storage
 from sondage.models.contract import Data, InputNoise
 from sondage.models.criteria import Rows, joint, least_squares
 from sondage.models.fitting import choose_criterion, fit_model
-from sondage.models.formula_network import Formula
+from sondage.models.formula.network import Formula
 from sondage.models.perceptron import Perceptron, choose_hidden
-from sondage.models.rbf_network import SHAPES, RadialNetwork, Smoothed, k_means, neighbour_widths
+from sondage.models.rbf.network import SHAPES, RadialNetwork, Smoothed, k_means, neighbour_widths
 from sondage.models.repeats import pool_repeats
 from sondage.models.solver import solve
 

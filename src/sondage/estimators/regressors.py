@@ -11,7 +11,7 @@ from sondage.estimators.base import Regressor
 from sondage.expression import Expression, parse, quote
 from sondage.expression.formula import parameters
 from sondage.models.fitting import NETWORKS
-from sondage.models.formula import FormulaModel
+from sondage.models.formula.fit import FormulaModel
 
 
 class CommitteeRegressor(Regressor):

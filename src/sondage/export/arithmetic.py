@@ -18,7 +18,7 @@ from sondage.export.trace import Bumps, Node, Value, apply, combination, inputs,
 from sondage.expression import Apply, Expression, Name, Number
 from sondage.models import rbf_network
 from sondage.models.contract import Model
-from sondage.models.formula_network import Formula
+from sondage.models.formula.network import Formula
 from sondage.models.kernel import terms
 from sondage.models.kernel.network import KernelNetwork
 from sondage.models.kernel.shapes import SHAPES

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any, get_args
-
-from threadpoolctl import ThreadpoolController
 
 from sondage.errors import SondageError
 from sondage.models.contract import Criterion, Data, Model
+from sondage.threads import one_thread
 
 NETWORKS = ("committee", "rbf", "mlp")
 
 
+@one_thread()
 def fit_model(
     data: Data,
     model: str = "committee",
@@ -33,26 +32,25 @@ def fit_model(
         data = replace(data, x_noise=None)
     if model in NETWORKS and not len(data.y):
         raise SondageError("There are no measurements to fit. Record some first.")
-    with _blas().limit(limits=1, user_api="blas"):  # threads only slow matrices this small
-        if model == "committee" and criterion == "least-squares":
-            from sondage.models.committee import fit_committee
+    if model == "committee" and criterion == "least-squares":
+        from sondage.models.committee import fit_committee
 
-            return fit_committee(data, seed, **options)
-        if model == "committee":
-            from sondage.models.noisy_committee import fit_noisy_committee
+        return fit_committee(data, seed, **options)
+    if model == "committee":
+        from sondage.models.noisy_committee import fit_noisy_committee
 
-            return fit_noisy_committee(data, criterion, seed, **options)
-        if model == "rbf":
-            from sondage.models.rbf import fit_rbf
+        return fit_noisy_committee(data, criterion, seed, **options)
+    if model == "rbf":
+        from sondage.models.rbf.fit import fit_rbf
 
-            return fit_rbf(data, criterion, seed, **options)
-        if model == "mlp":
-            from sondage.models.perceptron import fit_perceptron
+        return fit_rbf(data, criterion, seed, **options)
+    if model == "mlp":
+        from sondage.models.perceptron import fit_perceptron
 
-            return fit_perceptron(data, criterion, seed, **options)
-        from sondage.models.formula import fit_formula
+        return fit_perceptron(data, criterion, seed, **options)
+    from sondage.models.formula.fit import fit_formula
 
-        return fit_formula(data, model, names, start or {}, criterion, seed, **options)
+    return fit_formula(data, model, names, start or {}, criterion, seed, **options)
 
 
 def choose_criterion(data: Data, model: str, asked: Criterion | None = None) -> Criterion:
@@ -67,11 +65,3 @@ def choose_criterion(data: Data, model: str, asked: Criterion | None = None) -> 
 
 def _has_input_noise(data: Data) -> bool:
     return data.x_noise is not None and bool(data.x_noise.sd.any())
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    """Finding the libraries takes milliseconds, so it is done once, after SciPy has loaded its own."""
-    import scipy.linalg  # noqa: F401
-
-    return ThreadpoolController()

@@ -12,7 +12,7 @@ from sondage.design import strategy
 from sondage.design.situation import Guess, Situation
 from sondage.errors import SondageError
 from sondage.expression.formula import parameters
-from sondage.models.formula_network import Formula
+from sondage.models.formula.network import Formula
 from sondage.space import points
 from sondage.space.values import is_number
 from sondage.study.definition import Response

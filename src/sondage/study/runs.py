@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, Literal
 
+from sondage.words import counted
+
 Value = float | str  # a number in the user's own units, or a level's text
 State = Literal["planned", "running", "done", "failed", "cancelled"]
 STATES: tuple[State, ...] = ("planned", "running", "done", "failed", "cancelled")
@@ -72,10 +74,6 @@ class Change:
         if self.blank:
             sentences.append(f"No result yet in {counted(self.blank, 'row')}.")
         return " ".join(sentences)
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
 def numbered(numbers: Iterable[int]) -> str:

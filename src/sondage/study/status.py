@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from sondage.models.formula_summary import Parameter, Summary, listed
-from sondage.study.runs import counted, numbered
+from sondage.models.formula.summary import Parameter, Summary
+from sondage.study.runs import numbered
+from sondage.words import counted, listing
 
 Verdict = Literal["too-few", "continue", "noise-limited", "stop"]
 URGENCY: tuple[Verdict, ...] = ("too-few", "continue", "noise-limited", "stop")
@@ -110,14 +111,14 @@ def conclude(responses: dict[str, ResponseStatus], runs: dict[str, int], exclude
     name = max(deciding, key=lag)
     worst, pending = deciding[name], runs["planned"] + runs["running"]
     if worst.verdict == "stop" and len(deciding) > 1:
-        summary = f"{listed(list(deciding))} have reached their targets."
+        summary = f"{listing(deciding)} have reached their targets."
     else:
         summary = (
             _summary(name, worst) if any(r.runs for r in responses.values()) else "There are no results yet."
         )
     remarks = list(dict.fromkeys(_remarks(responses, name if worst.verdict == "continue" else None)))
     if worst.verdict == "stop" and (others := [other for other in responses if other not in deciding]):
-        remarks.append(f"The verdict leaves out {listed(others)}, for which there is no target.")
+        remarks.append(f"The verdict leaves out {listing(others)}, for which there is no target.")
     advice = "A runner is at work on this study." if runs["running"] else _advice(worst, pending)
     return Status(worst.verdict, summary, advice, runs, excluded, responses, remarks)
 

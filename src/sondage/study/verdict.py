@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from sondage.axes import Array
-from sondage.models.formula_summary import Parameter, Summary
+from sondage.models.formula.summary import Parameter, Summary
 from sondage.space import Categorical
 from sondage.study.ledger import Snapshot, log
 from sondage.study.modelling import Evidence, Fitted, Models, NoModel, digest, gather, situation

@@ -11,7 +11,7 @@ import numpy as np
 
 from sondage.axes import Array, Mask
 from sondage.models.criteria import Distances, Rows
-from sondage.models.formula_network import Formula
+from sondage.models.formula.network import Formula
 from sondage.models.solver import solve
 
 SAMPLE = 300  # rows

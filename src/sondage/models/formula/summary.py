@@ -46,7 +46,3 @@ class Summary:
         if self.residual_sd is not None:
             lines.append(f"  Residual sd {self.residual_sd:.4g} on {self.dof} degrees of freedom.")
         return "\n".join([*lines, *(f"  {remark}" for remark in self.remarks)])
-
-
-def listed(names: list[str]) -> str:
-    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]

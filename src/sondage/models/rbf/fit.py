@@ -15,7 +15,7 @@ from sondage.axes import Array
 from sondage.errors import SondageError
 from sondage.models.contract import Criterion, Data, Network
 from sondage.models.parametric import NetworkModel, Scaled
-from sondage.models.rbf_network import (
+from sondage.models.rbf.network import (
     SHAPES,
     RadialNetwork,
     Smoothed,

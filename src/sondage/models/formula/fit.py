@@ -15,9 +15,9 @@ from sondage.expression import parse
 from sondage.expression.formula import parameters
 from sondage.models.contract import Z95, Criterion, Data
 from sondage.models.criteria import Distances, Rows, fitter, joint
-from sondage.models.formula_network import Formula, Rotated
-from sondage.models.formula_start import find_start
-from sondage.models.formula_summary import Parameter, Summary, listed
+from sondage.models.formula.network import Formula, Rotated
+from sondage.models.formula.start import find_start
+from sondage.models.formula.summary import Parameter, Summary
 from sondage.models.parametric import NetworkModel
 from sondage.models.residuals import (
     Linearised,
@@ -28,6 +28,7 @@ from sondage.models.residuals import (
     tangent_points,
 )
 from sondage.models.solver import Ending, square_root
+from sondage.words import counted, listing
 
 STRONG = 0.9  # a correlation worth reporting
 LEVEL = 0.05  # of the chi-square test, as in ISO/TS 28037
@@ -227,7 +228,7 @@ def _correlations(table: tuple[Parameter, ...], root: Array) -> tuple[tuple[str,
 
 def _doubts(ending: Ending, tangled: list[list[str]]) -> list[str]:
     remarks = [
-        f"{listed(group)} cannot be told apart by these data. Replace one by a number, or measure elsewhere."
+        f"{listing(group)} cannot be told apart by these data. Replace one by a number, or measure elsewhere."
         if len(group) > 1
         else f"{group[0]} has no effect on the fit, so the data cannot identify it."
         for group in tangled
@@ -257,12 +258,15 @@ def _read(text: str, names: Sequence[str], start: Mapping[str, float], data: Dat
         )
     expression = parse(text, names)
     formula = Formula(expression, tuple(names), parameters(expression, names))
-    for k in np.flatnonzero(formula.used & ~data.axes.numeric).tolist():
-        raise SondageError(f"{names[k]} has levels, not numbers, so a formula cannot use it. Leave it out.")
+    if len(worded := np.flatnonzero(formula.used & ~data.axes.numeric)):
+        raise SondageError(
+            f"{names[worded[0]]} has levels, not numbers, so a formula cannot use it. Leave it out of the "
+            'formula, code its levels as numbers such as 0 and 1, or use the model "committee".'
+        )
     for name, value in start.items():
         if name not in formula.parameters:
             close = nearest(name, formula.parameters)
-            advice = f"Did you mean {close}?" if close else f"It has {listed(list(formula.parameters))}."
+            advice = f"Did you mean {close}?" if close else f"It has {listing(formula.parameters)}."
             raise SondageError(f"{name} has a starting value but is no parameter of the formula. {advice}")
         if not isinstance(value, Real) or not math.isfinite(value):
             raise SondageError(f"The starting value of {name} must be a finite number, not {value!r}.")
@@ -272,9 +276,9 @@ def _read(text: str, names: Sequence[str], start: Mapping[str, float], data: Dat
 def _check_count(formula: Formula, n: int, unknown: Mask) -> None:
     needed = len(formula.parameters) + bool(unknown.any())
     if n < needed:
-        what = listed([*formula.parameters, *["the noise"] * bool(unknown.any())])
+        what = listing([*formula.parameters, *["the noise"] * bool(unknown.any())])
         raise SondageError(
-            f"Fitting {what} takes at least {needed} measurement{'s' * (needed > 1)}, and there "
+            f"Fitting {what} takes at least {counted(needed, 'measurement')}, and there "
             f"{'is only one' if n == 1 else f'are {n}'}. Measure more, or use fewer parameters."
         )
 
@@ -283,7 +287,7 @@ def _check_defined(formula: Formula, w: Array, x: Array, start: Mapping[str, flo
     bad = ~np.isfinite(formula.value(w, x) + formula.weight_jacobian(w, x).sum(axis=1))
     if bad.any():
         row = zip(formula.factors, x[bad.argmax()], formula.used, strict=True)
-        where = listed([f"{name} = {value:g}" for name, value, used in row if used] or ["every row"])
+        where = listing([f"{name} = {value:g}" for name, value, used in row if used] or ["every row"])
         values = "the starting values" if len(start) == len(w) else "any starting values tried"
         raise SondageError(
             f"The formula {formula.expression} has no finite value at {where} with {values}. "
