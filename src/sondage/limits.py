@@ -5,11 +5,15 @@ EXPRESSION_DEPTH = 64  # operations nested in one another; a sum of any length c
 
 TABLE_BYTES = 200_000_000  # a table's file
 TABLE_UNPACKED_BYTES = 1_000_000_000  # a workbook, once unzipped
+TABLE_ROWS = 2_000_000  # up to the last one that is filled
+TABLE_COLUMNS = 16_384  # as many as a worksheet has
 TABLE_CELLS = 20_000_000  # rows times columns, empty cells included
 TABLE_TITLE_ROWS = 1_000  # rows above the header
+MAGNITUDE = 1e150  # of any number; its square is still a float
+
 LEVELS = 10_000  # levels of one factor
 QUANTITIES = 500  # factors in a study, and responses
-CONSTRAINTS = 200
+CONSTRAINTS = 200  # a chain such as 0 <= a <= 1 counts once for each link
 DEFINITION_LENGTH = 5_000_000  # characters in study.toml
 BATCH = 100_000  # runs planned at once
 MEMBERS = 1_000  # perceptrons in the committee of strategy "qbc"

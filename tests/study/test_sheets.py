@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -14,7 +15,7 @@ from sondage.study.definition import Definition, Response
 from sondage.study.intake import intake
 from sondage.study.runs import Run
 from sondage.study.sheets import run_sheet, save, sheet_bytes
-from sondage.tables import csv_text
+from sondage.tables import check_writable, csv_text
 
 LEVELS = ["None", "NA", "007", "+", "=1+1", "<b>", "a; touch x", 'é, "b"', "-OH", "total"]
 DEFINITION = Definition(
@@ -50,6 +51,17 @@ def test_a_workbook_has_bare_names_in_row_one_and_keeps_text_as_text(tmp_path):
     assert "µL" in sheet["B1"].number_format and "µL" in sheet["B1"].comment.text
     assert sheet.freeze_panes == "B2"
     assert sheet["F2"].value is None and sheet["F2"].fill.fgColor != sheet["C2"].fill.fgColor
+
+
+def test_text_that_looks_like_the_markup_of_a_workbook_stays_text():
+    texts = ["<r><t>header</t></r>", "<r>a & b</r>"]
+    data = sheet_bytes(pd.DataFrame({texts[0]: texts[1:]}), ".xlsx", DEFINITION, None)
+    assert [cell.value for cell in openpyxl.load_workbook(io.BytesIO(data)).active["A"]] == texts
+
+
+def test_a_device_is_never_replaced_by_a_file():
+    with pytest.raises(SondageError, match="device"):
+        check_writable(Path(os.devnull))
 
 
 def test_a_pipe_gets_plain_csv_and_a_file_gets_no_formula(tmp_path):

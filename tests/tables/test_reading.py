@@ -73,6 +73,7 @@ def workbook(*rows, formats=(), edit=None):
         "température/degC,yield in %\n20,1.5\n-30.25,85\n",
         "température_C,yield %\n20,1.5\n-30.25,85\n",
         "température,yield\n°C,%\n20,1.5\n-30.25,85\n",
+        "lot,température,yield\nA,20,1.5\nSubtotal,20,1.5\nB,-30.25,85\nSubtotal,-30.25,85\nTotal,,86.5\n",
         "Settings,Results\ntempérature,yield\n20,1.5\n-30.25,85\n",
         "température,yield\n20 °C,1.5%\n-3.025E+01°C,85 %\n",
         ",yield,,température\n,1.5,,20\n,85,,-30.25\n",
@@ -86,6 +87,7 @@ def test_a_table_reads_the_same_however_it_was_typed(text):
 def test_the_encoding_makes_no_difference(encoding):
     assert numbers(CLEAN.encode(encoding)) == EXPECTED
     assert [c.header for c in read_table("°C,À,Å\n1,2,3\n".encode(encoding)).columns] == ["°C", "À", "Å"]
+    assert read_table("°C\n1\n".encode(encoding)).columns[0].header == "°C"
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "Float32", "object", "str"])
@@ -177,6 +179,27 @@ def test_a_first_row_of_words_is_not_taken_for_units():
     assert table.rows == [2, 3]
     with pytest.raises(SondageError, match="row 2"):
         numbers("x\noops\n3\n", {"x": None})
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        "Total;30;4,126;",
+        "A Total;;4,126;",
+        "Mean:;15;2,06;",
+        ";15;2,063;average",
+        "Mean;15;2,1;\nStd;7,1;0,8;",
+    ],
+)
+def test_a_summary_amid_the_data_is_left_out_with_a_remark(summary):
+    table = read_table(f"lot;x;y;note\nA;10;1,5;\nA;20;2,626;\n{summary}\nB;30;4;\n")
+    assert table.numbers(table.columns[1]).tolist() == [10, 20, 30]
+    assert "summary or a footnote: row 4" in table.remarks[0]
+
+
+@pytest.mark.parametrize("row", ["std,15,2,", "average,15,7,", "C,30,4,mean of two", "total,5,5,"])
+def test_a_row_whose_numbers_do_not_sum_up_the_others_is_data_whatever_its_label(row):
+    assert len(read_table(f"lot,x,y,note\nA,10,1,\nB,20,3,\n{row}\nD,30,4,\n")) == 4
 
 
 def test_a_level_named_total_is_data():
@@ -301,18 +324,41 @@ def test_a_missing_file_is_named_with_its_likely_spelling(tmp_path):
         read_table(tmp_path / "reslts.csv")
     with pytest.raises(SondageError, match="folder"):
         read_table(tmp_path)
+    for name in ("~$results.xlsx", "x" * 5000):
+        with pytest.raises(SondageError, match="no file|cannot be read"):
+            read_table(name)
 
 
-@pytest.mark.parametrize("limit", ["TABLE_BYTES", "TABLE_UNPACKED_BYTES", "TABLE_CELLS"])
+@pytest.mark.parametrize(
+    "limit", ["TABLE_BYTES", "TABLE_UNPACKED_BYTES", "TABLE_ROWS", "TABLE_COLUMNS", "TABLE_CELLS"]
+)
 def test_a_table_over_a_limit_is_refused(monkeypatch, limit):
-    monkeypatch.setattr(limits, limit, 3)
+    monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(SondageError, match="limit"):
         read_table(workbook(["x", "y"], [1, 2]))
+    for source in [] if "UNPACKED" in limit else ["x,y\n1,2\n", "x y\n1 2\n"]:
+        with pytest.raises(SondageError, match="limit"):
+            read_table(source)
 
 
 def test_a_stray_far_cell_is_refused_before_the_sheet_is_loaded():
     with pytest.raises(SondageError, match="stray cells"):
         read_table(workbook(["x"], [1], edit=lambda book: book.active.cell(1_000_000, 16_000, "oops")))
+
+
+def test_a_stray_far_cell_in_an_opendocument_file_is_refused_before_it_is_opened():
+    cell = '<table:table-cell office:value-type="float" office:value="1"/>'
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr(
+            "content.xml",
+            '<table:table table:name="a" xmlns:table="urn:oasis:names:tc:opendocument:xmlns:table:1.0" '
+            'xmlns:office="urn:oasis:names:tc:opendocument:xmlns:office:1.0">'
+            f'<table:table-row>{cell}</table:table-row><table:table-row table:number-rows-repeated="99999"/>'
+            f'<table:table-row><table:table-cell table:number-columns-repeated="999"/>{cell}</table:table-row>'
+            "</table:table>",
+        )
+    with pytest.raises(SondageError, match="stray cells"):
+        read_table(out.getvalue())
 
 
 def test_a_workbook_with_prefixed_tags_keeps_its_percentages():

@@ -13,7 +13,7 @@ from sondage import limits
 from sondage.errors import SondageError
 from sondage.export.subject import MARK, Output, Subject, allowed, levels, printable, titled
 from sondage.export.workings import HEADER, INSIDE, NUMBERS, OUTSIDE, ROW, Workings
-from sondage.tables.write import number_format
+from sondage.tables.write import number_format, write_text
 
 _NAVY, _GREY, _RULE = "#27415F", "#5F6B7A", "#C9CED6"
 _PLAIN = {"valign": "vcenter", "align": "left", "indent": 1}
@@ -72,7 +72,7 @@ class _Book:
         for i, cells in enumerate(self.workings.numbers):
             for j, cell in enumerate(cells):
                 if isinstance(cell, str):
-                    _text(numbers, i, j, cell)
+                    write_text(numbers, i, j, cell)
                 else:
                     numbers.write_number(i, j, cell)
         numbers.set_column(0, 0, 24)
@@ -95,13 +95,13 @@ class _Book:
         def headings(row: int, *words: str) -> None:
             sheet.set_row(row, 22)
             for j, word in enumerate(words, 1):
-                _text(sheet, row, j, word, style["figures" if j == 2 else "heading"])
+                write_text(sheet, row, j, word, style["figures" if j == 2 else "heading"])
 
         def line(row: int, name: str, unit: str | None, about: str) -> None:
             lines = max(math.ceil(len(about) / _ABOUT_WIDTH), math.ceil(len(name) / 40))
             sheet.set_row(row, 7 + 15 * lines)
             for j, text in ((1, name), (3, unit or ""), (4, about)):
-                _text(sheet, row, j, text, style["name" if j == 1 else "note"])
+                write_text(sheet, row, j, text, style["name" if j == 1 else "note"])
 
         def behind(column: int) -> str:
             return f"Workings!{xl_rowcol_to_cell(HEADER + 1, column, True, True)}"
@@ -134,7 +134,7 @@ class _Book:
             )
             self._colour(sheet, row, row, 2, "met")
         footer = f"{MARK}. For many settings at once, use the sheet Table."
-        _text(sheet, row + 2, 1, footer, style["hint"])
+        write_text(sheet, row + 2, 1, footer, style["hint"])
         return typed
 
     def _table(self, sheet: Any, rows: int, hint: str) -> None:
@@ -145,9 +145,9 @@ class _Book:
         headings += [f"predicted {titled(output.name, output.unit)}" for output in subject.outputs]
         sheet.set_row(HEADER, 22)
         for j, heading in enumerate(headings):
-            _text(sheet, HEADER, j, heading, style["figures"])
+            write_text(sheet, HEADER, j, heading, style["figures"])
             sheet.set_column(j, j, _width([heading], 12))
-        _text(sheet, HEADER, workings.verdict, "check", style["heading"])
+        write_text(sheet, HEADER, workings.verdict, "check", style["heading"])
         sheet.set_column(workings.verdict, workings.verdict, _ABOUT_WIDTH)
         sheet.set_column(workings.verdict + 1, max(workings.columns), None, None, {"hidden": True})
         sheet.freeze_panes(HEADER + 1, 0)
@@ -158,7 +158,7 @@ class _Book:
         styles = dict(enumerate([*self.results, style["note"]], workings.first_response))
         for j, column in workings.columns.items():
             if column.heading:
-                _text(sheet, HEADER, j, column.heading)
+                write_text(sheet, HEADER, j, column.heading)
             for row in range(HEADER + 1, HEADER + 1 + rows):
                 value = column.value if row == HEADER + 1 else column.idle
                 sheet.write_formula(row, j, column.formula.replace(ROW, str(row + 1)), styles.get(j), value)
@@ -175,7 +175,7 @@ class _Book:
         for row in range(first, last + 1):
             sheet.write_blank(row, column, None, style)
         if listed:
-            _text(sheet, first, column, self._shown(j), style)
+            write_text(sheet, first, column, self._shown(j), style)
             sheet.data_validation(
                 first, column, last, column, {"validate": "list", "source": f"={listed}", "show_error": False}
             )
@@ -189,8 +189,8 @@ class _Book:
         sheet.hide_gridlines(2)
         sheet.fit_to_pages(1, 0)
         sheet.set_row(0, 36)
-        _text(sheet, 0, column, self.subject.title, self.style["title"])
-        _text(sheet, 1, column, hint, self.style["hint"])
+        write_text(sheet, 0, column, self.subject.title, self.style["title"])
+        write_text(sheet, 1, column, hint, self.style["hint"])
 
     def _colour(self, sheet: Any, first: int, last: int, column: int, good: str) -> None:
         cell = xl_rowcol_to_cell(first, column)
@@ -202,13 +202,6 @@ class _Book:
         for name, test in tests.items():
             rule = {"type": "formula", "criteria": test, "format": self.style[name], "stop_if_true": True}
             sheet.conditional_format(first, column, last, column, rule)
-
-
-def _text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
-    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would pass this on as markup
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *[style] * bool(style))
-    else:
-        sheet.write_string(row, column, text, style)
 
 
 def _width(texts: Sequence[str], least: int) -> int:

@@ -4,7 +4,7 @@ from sondage.tables.cells import FAILED
 from sondage.tables.names import Column
 from sondage.tables.read import Source, read_sheets, read_table
 from sondage.tables.table import Table
-from sondage.tables.write import Heading, check_writable, csv_text, table_bytes, write_file, write_table
+from sondage.tables.write import Heading, check_writable, csv_text, table_bytes, write_file
 
 __all__ = [
     "FAILED",
@@ -18,5 +18,4 @@ __all__ = [
     "read_table",
     "table_bytes",
     "write_file",
-    "write_table",
 ]

@@ -47,6 +47,11 @@ class Reading(NamedTuple):
     comma: float | None
     suffix: str
 
+    @property
+    def either(self) -> float:
+        """The reading with a point, if that makes sense."""
+        return (self.comma if self.point is None else self.point) or 0.0
+
 
 def clean(text: str) -> str:
     return text.translate(_INVISIBLE).strip()
@@ -73,7 +78,8 @@ def show(cell: Any) -> str:
     """A cell as text, with a number in the fewest digits that give it back."""
     if not isinstance(cell, float):
         return str(cell)
-    return repr(float(cell) + 0.0).removesuffix(".0") + "%" * isinstance(cell, Percent)
+    digits = repr(float(cell) + 0.0).removesuffix(".0")
+    return f"{digits}%" if isinstance(cell, Percent) else digits
 
 
 def read_number(text: str) -> Reading | None:
@@ -91,17 +97,24 @@ def read_number(text: str) -> Reading | None:
         grouped = _GROUPED[mark].fullmatch(digits) and not found["exponent"]
         if digits.count(mark) > 1 or (other in digits and not grouped):
             return None
-        return float(
-            f"{found['sign']}{digits.replace(other, '').replace(mark, '.')}e{found['exponent'] or 0}"
-        )
+        mantissa = digits.replace(other, "").replace(mark, ".")
+        return float(f"{found['sign']}{mantissa}e{found['exponent'] or 0}")
 
     point, comma = value(".", ","), value(",", ".")
     return None if point is None and comma is None else Reading(point, comma, found["suffix"])
 
 
+def worth(cell: Cell, comma: bool = False) -> float:
+    """The number or percentage that a cell holds, or NaN. With `comma`, 1,234 is read as a decimal."""
+    if not isinstance(cell, str):
+        return cell / 100 if isinstance(cell, Percent) else cell
+    reading = read_number(cell) if cell else None
+    if reading is None or reading.suffix not in ("", "%"):
+        return math.nan
+    value = reading.comma if comma and reading.comma is not None else reading.either
+    return value / 100 if reading.suffix else value
+
+
 def is_number(cell: Cell) -> bool:
     """Whether the cell holds a number alone, or a percentage."""
-    if not isinstance(cell, str):
-        return math.isfinite(cell)
-    reading = read_number(cell) if cell else None
-    return reading is not None and reading.suffix in ("", "%")
+    return not math.isnan(worth(cell))

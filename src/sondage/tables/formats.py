@@ -2,11 +2,15 @@
 
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from typing import Protocol
 from xml.etree import ElementTree
 from zipfile import ZipFile
+
+from sondage.tables.grid import check_size
 
 
 @dataclass
@@ -38,11 +42,10 @@ class Xlsx:
         targets = {
             link.get("Id"): link.attrib["Target"] for link in self._parse("xl/_rels/workbook.xml.rels")
         }
-        self._paths = {
-            sheet.get("name"): target[1:] if target.startswith("/") else f"xl/{target}"
-            for sheet in book.iterfind(".//{*}sheet")
-            for target in [targets[value] for key, value in sheet.items() if key.endswith("}id")]
-        }
+        self._paths = {}
+        for sheet in book.iterfind(".//{*}sheet"):
+            (target,) = [targets[value] for key, value in sheet.items() if key.endswith("}id")]
+            self._paths[sheet.get("name")] = target[1:] if target.startswith("/") else f"xl/{target}"
         # Libraries that cannot calculate store 0 for each formula, and ask for a calculation on loading.
         self._stale = any(c.get("fullCalcOnLoad") in ("1", "true") for c in book.iterfind("{*}calcPr"))
 
@@ -50,25 +53,28 @@ class Xlsx:
         xml = self._archive.read(self._paths[sheet])
         if prefixed := re.search(rb"<(\w+:)worksheet", xml[:2000]):
             xml = xml.replace(b"<" + prefixed[1], b"<").replace(b"</" + prefixed[1], b"</")
-        marks = Marks(has_merged=b"<mergeCell " in xml)
         percent = [style for style, code in enumerate(self._codes) if _shows_percent(code)]
-        marks.percent = _styled(xml, percent)
-        for style, code in enumerate(self._codes):
-            if unit := re.fullmatch(r'@\\? ?" ?\((.+)\)"', code):
-                marks.units += [
-                    (*place, unit[1].replace('"\\""', '"')) for place in _styled(xml[:99_999], [style])
-                ]
+        return Marks(
+            percent=_styled(xml, percent),
+            faults=[(*place, "") for place in self._uncalculated(xml)],
+            extent=_extent(xml),
+            has_merged=b"<mergeCell " in xml,
+            units=list(self._units(xml)),
+        )
+
+    def _uncalculated(self, xml: bytes) -> Iterator[tuple[int, int]]:
         for formula in re.finditer(rb"<f(?: [^>]*/>|/>|(?: [^>]*)?>[^<]*</f>)\s*(?:<v>([^<]*))?", xml):
             start = xml.rfind(b"<c ", 0, formula.start())
             tag, value = xml[start : formula.start()], formula[1]
             if (not value and b't="str"' not in tag) or (value == b"0" and self._stale):
-                marks.faults.append((*_position(tag), ""))
-        end = xml.rfind(b"</c>")
-        if end > 0 and b' r="' in (last := xml[xml.rfind(b"<c ", 0, end) : end]):
-            wide = set(re.findall(rb'<c r="([A-Z]{2,3})\d+"[^>/]*>', xml))
-            columns = [_position(last)[1], *map(_column, wide)]
-            marks.extent = _position(last)[0] + 1, max(columns) + 1
-        return marks
+                yield _position(tag)
+
+    def _units(self, xml: bytes) -> Iterator[tuple[int, int, str]]:
+        """Our own sheets show a header's unit through its number format, as in @" (mL)"."""
+        for style, code in enumerate(self._codes):
+            if unit := re.fullmatch(r'@\\? ?" ?\((.+)\)"', code):
+                for i, j in _styled(xml[:99_999], [style]):
+                    yield i, j, unit[1].replace('"\\""', '"')
 
     @cached_property
     def _codes(self) -> list[str]:
@@ -92,6 +98,17 @@ def _styled(xml: bytes, styles: list[int]) -> list[tuple[int, int]]:
     return [_position(tag) for tag in re.findall(pattern, xml)] if styles else []
 
 
+def _extent(xml: bytes) -> tuple[int, int]:
+    """Rows and columns up to the last filled cell. Any sheet within column Z and row 99,999 is small."""
+    end = xml.rfind(b"</c>")
+    if end < 0 or b' r="' not in (last := xml[xml.rfind(b"<c ", 0, end) : end]):
+        return 0, 0
+    row, column = _position(last)
+    wide = set(re.findall(rb' r="([A-Z]{2,})\d+"[^>/]*>', xml))
+    deep = set(re.findall(rb' r="[A-Z]+(\d{6,})"[^>/]*>', xml))
+    return max([row + 1, *map(int, deep)]), max([column, *map(_column, wide)]) + 1
+
+
 def _column(letters: bytes) -> int:
     return sum((letter - 64) * 26**k for k, letter in enumerate(reversed(letters))) - 1
 
@@ -102,39 +119,43 @@ def _position(tag: bytes) -> tuple[int, int]:
 
 
 class Ods:
-    def __init__(self, archive: ZipFile) -> None:
-        self._archive = archive
+    """calamine loads every sheet on opening such a file, so all their sizes are checked first."""
+
+    _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+    _KIND = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
+
+    def __init__(self, archive: ZipFile, name: str) -> None:
+        self._name = name
+        self._sheets: dict[str, Marks] = {}
+        marks, i = Marks(), 0
+        for _, element in ElementTree.iterparse(archive.open("content.xml")):
+            if element.tag == f"{self._TABLE}table":
+                self._sheets[element.attrib[f"{self._TABLE}name"]] = marks
+                marks, i = Marks(), 0
+            elif element.tag == f"{self._TABLE}table-row":
+                height = int(element.get(f"{self._TABLE}number-rows-repeated", 1))
+                self._mark_row(marks, element, range(i, i + height))
+                i += height
+                element.clear()
 
     def marks(self, sheet: str) -> Marks:
         return self._sheets.get(sheet, Marks())
 
-    @cached_property
-    def _sheets(self) -> dict[str, Marks]:
-        xml = self._archive.read("content.xml")
-        if b'"percentage"' not in xml and b":formula=" not in xml:
-            return {}
-        table = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
-        office = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
-        sheets, marks, i = {}, Marks(), 0
-        for _, element in ElementTree.iterparse(io.BytesIO(xml)):
-            if element.tag == f"{table}table":
-                sheets[element.attrib[f"{table}name"]], marks, i = marks, Marks(), 0
-            elif element.tag == f"{table}table-row":
-                height, j = int(element.get(f"{table}number-rows-repeated", 1)), 0
-                for cell in element:
-                    width = int(cell.get(f"{table}number-columns-repeated", 1))
-                    kind, text = cell.get(f"{office}value-type"), "".join(cell.itertext()).strip()
-                    places = ((i + down, j + right) for down in range(height) for right in range(width))
-                    if kind == "percentage":
-                        marks.percent += places
-                    elif "error" in cell.attrib.values():
-                        marks.faults += [(*place, text) for place in places]
-                    elif kind is None and cell.get(f"{table}formula") and len(cell) == 0:
-                        marks.faults += [(*place, "") for place in places]
-                    j += width
-                i += height
-                element.clear()
-        return sheets
+    def _mark_row(self, marks: Marks, row: ElementTree.Element, rows: range) -> None:
+        columns = range(0)
+        for cell in row:
+            width = int(cell.get(f"{self._TABLE}number-columns-repeated", 1))
+            columns = range(columns.stop, columns.stop + width)
+            kind, formula = cell.get(self._KIND), cell.get(f"{self._TABLE}formula")
+            if kind is None and not formula:
+                continue
+            marks.extent = rows.stop, max(marks.extent[1], columns.stop)
+            check_size(self._name, *marks.extent)
+            if kind == "percentage":
+                marks.percent += product(rows, columns)
+            elif "error" in cell.attrib.values() or (kind is None and len(cell) == 0):
+                text = "".join(cell.itertext()).strip()
+                marks.faults += [(i, j, text) for i, j in product(rows, columns)]
 
 
 class Xls:

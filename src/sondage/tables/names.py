@@ -11,6 +11,7 @@ from sondage.tables.cells import Cell, clean
 from sondage.tables.units import is_unit, same_unit
 
 _BRACKETED = re.compile(r"(.+?)\s*[\[（](.*)[\]）]|(.+?)\s+\((.*)\)", re.DOTALL)
+_LONGEST = 200  # characters in a header that is searched for a unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ class Column:
         return self.unit_below or split_unit(self.header)[1]
 
 
-def tidy(text: str) -> str:
+def normalise(text: str) -> str:
     """The same text whichever way its accents and spaces were typed."""
     return " ".join(unicodedata.normalize("NFC", clean(text)).split())
 
@@ -45,7 +46,7 @@ def fold(text: str) -> str:
 @lru_cache(maxsize=4096)
 def split_unit(header: str) -> tuple[str, str | None]:
     """Split "time (s)", "time [s]", "time/s", "time in s" or "time, s"."""
-    if len(header) > 200:
+    if len(header) > _LONGEST:
         return header, None
     if found := _BRACKETED.fullmatch(header):
         name, unit = (part.strip() for part in found.groups() if part is not None)
@@ -77,19 +78,19 @@ def _stated_unit(column: Column, name: str, unit: str | None) -> str | None:
 
 def _suffix(column: Column, name: str, unit: str | None) -> str | None:
     """The unit in "time_s" or "time s". Only a name that has a unit is sought in this form."""
-    for joint in re.finditer(r"[_ /(]", column.header if unit else ""):
-        rest = _after(column.header, joint)
-        if fold(column.header[: joint.start()]) == fold(name) and (
-            is_unit(rest) or same_unit(rest, unit or "")
-        ):
+    if not unit or len(column.header) > _LONGEST:
+        return None
+    for joint in re.finditer(r"[_ /(]", column.header):
+        stem, rest = column.header[: joint.start()], _after(column.header, joint)
+        if fold(stem) == fold(name) and (is_unit(rest) or same_unit(rest, unit)):
             return rest
     return None
 
 
 # From the surest match to the loosest. A column goes to the first name that it fits.
 _FITS: list[Callable[[Column, str, str | None], bool]] = [
-    lambda column, name, unit: column.header == tidy(name),
-    lambda column, name, unit: column.name == tidy(name),
+    lambda column, name, unit: column.header == normalise(name),
+    lambda column, name, unit: column.name == normalise(name),
     lambda column, name, unit: fold(column.header) == fold(name),
     lambda column, name, unit: fold(name) in (fold(column.name), fold(f"{column.name}({column.unit})")),
     lambda column, name, unit: _suffix(column, name, unit) is not None,
@@ -101,27 +102,19 @@ def match_columns(
 ) -> dict[str, Column]:
     """The column of each wanted name that has one. `wanted` gives each name's unit, if it has one."""
     found: dict[str, Column] = {}
+    owners: dict[Column, str] = {}
     for fits in _FITS:
-        free = [column for column in columns if column not in found.values()]
+        free = [column for column in columns if column not in owners]
         for name, unit in wanted.items():
-            fitting = [] if name in found else [column for column in free if fits(column, name, unit)]
-            if len(fitting) > 1 and unit:
-                fitting = [
-                    c for c in fitting if same_unit(_stated_unit(c, name, unit) or "", unit)
-                ] or fitting
-            if len(fitting) > 1:
-                headers = " and ".join(f"'{column.header}'" for column in fitting[:3])
+            if name in found or not (fitting := [column for column in free if fits(column, name, unit)]):
+                continue
+            column = _only(fitting, name, unit, file)
+            if column in owners:
                 raise SondageError(
-                    f"{file} has {len(fitting)} columns for '{name}': {headers}. Keep one, and rename the "
-                    "rest."
+                    f"{file}: the column '{column.header}' could be '{owners[column]}' or '{name}'. "
+                    "Write its name exactly."
                 )
-            if fitting:
-                if rival := next((other for other in found if found[other] is fitting[0]), None):
-                    raise SondageError(
-                        f"{file}: the column '{fitting[0].header}' could be '{rival}' or '{name}'. "
-                        "Write its name exactly."
-                    )
-                found[name] = fitting[0]
+            found[name], owners[column] = column, name
     for name, column in found.items():
         unit = wanted[name]
         stated = _stated_unit(column, name, unit)
@@ -132,3 +125,15 @@ def match_columns(
                 "spell it that way."
             )
     return {name: found[name] for name in wanted if name in found}
+
+
+def _only(fitting: list[Column], name: str, unit: str | None, file: str) -> Column:
+    """The one column for a name. Its unit may choose among several."""
+    if len(fitting) > 1 and unit:
+        fitting = [c for c in fitting if same_unit(_stated_unit(c, name, unit) or "", unit)] or fitting
+    if len(fitting) > 1:
+        headers = " and ".join(f"'{column.header}'" for column in fitting[:3])
+        raise SondageError(
+            f"{file} has {len(fitting)} columns for '{name}': {headers}. Keep one, and rename the rest."
+        )
+    return fitting[0]

@@ -7,10 +7,11 @@ first; where they do not, the user is asked.
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
+from sondage import limits
 from sondage.axes import Array, Mask
 from sondage.tables.cells import (
     ERROR,
@@ -27,8 +28,6 @@ from sondage.tables.cells import (
 )
 from sondage.tables.units import is_unit, standard
 
-LARGEST = 1e150  # its square is still a float
-
 _END = r"(?:[eEdD][-+]?\d+)?[^\d.,\n]{{0,4}}$"  # perhaps an exponent or a unit, but no sentence
 # Signs that a mark is the decimal one: a fraction that is no group of thousands, or the other mark grouping.
 _FRACTION = r"^[-+−]?(?![1-9]\d{{0,2}}{0}\d{{3}}(?![\deE]))[\d '\u00a0\u202f]*{0}\d+" + _END
@@ -43,7 +42,7 @@ class BadCell(Exception):
         self.position, self.problem = position, problem
 
 
-class Marks:
+class Clues:
     """What some cells show of their decimal mark."""
 
     def __init__(self, columns: Iterable[Sequence[Cell]]) -> None:
@@ -77,18 +76,18 @@ class Convention:
 
     chosen: str | None  # the decimal mark, if the user has named it
     separator: str | None
-    marks: Marks
+    clues: Clues  # from the whole table
 
-    def settle(self, mark: str, column: Marks) -> str | None:
+    def settle(self, mark: str, column: Clues) -> str | None:
         """The decimal mark with which to read a column's cells of the form 1{mark}234."""
         if self.chosen:
             return self.chosen
-        for marks in (column, self.marks):
-            if marks.decimal == {mark}:
+        for clues in (column, self.clues):
+            if clues.decimal == {mark}:
                 return mark
-            if len(marks.decimal) == 1 and marks.grouping:
-                return next(iter(marks.decimal))
-            if marks.decimal:
+            if len(clues.decimal) == 1 and clues.grouping:
+                return next(iter(clues.decimal))
+            if clues.decimal:
                 return None
         # Nothing tells. A point is decimal, unless the file is continental or 950 stands beside 1.050.
         doubt = self.separator == ";" or re.search(r"^-?\d{3}$", column.text, re.M)
@@ -105,13 +104,8 @@ class Numbers:
 
 def read_numbers(cells: Sequence[Cell], convention: Convention, unit: str | None) -> Numbers:
     numbers = Numbers(np.full(len(cells), np.nan), np.zeros(len(cells), bool))
-    column = Marks([cells])
-    settled: dict[str, str | None] = {}
-
-    def decimal_for(mark: str) -> str | None:
-        if mark not in settled:
-            settled[mark] = convention.settle(mark, column)
-        return settled[mark]
+    column = Clues([cells])
+    decimal_for = cache(lambda mark: convention.settle(mark, column))
 
     # Plain cells, which are nearly all, go straight to float().
     comma = "," in column.text
@@ -141,17 +135,17 @@ def read_numbers(cells: Sequence[Cell], convention: Convention, unit: str | None
             reading = None if isinstance(cell, Date) else read_number(cell)
             if reading is None or not _is_suffix(reading.suffix, unit):
                 raise BadCell(i, _why_not(cell))
-            value = reading.comma if reading.point is None else reading.point
+            value = reading.either
             if reading.comma is not None and reading.comma != value:
-                decimal = decimal_for("," if abs(reading.comma) < abs(reading.point or 0) else ".")
+                decimal = decimal_for("," if abs(reading.comma) < abs(value) else ".")
                 if decimal is None:
                     raise BadCell(i, _ambiguity(cell, reading))
                 value = reading.comma if decimal == "," else value
-            values[i] = float(value or 0)
+            values[i] = value
             if reading.suffix:
                 numbers.suffixes[i] = reading.suffix
     numbers.values[:] = values
-    for at in np.flatnonzero(np.abs(numbers.values) > LARGEST)[:1]:
+    for at in np.flatnonzero(np.abs(numbers.values) > limits.MAGNITUDE)[:1]:
         raise BadCell(int(at), _why_not(show(cells[at]), infinite=True))
     return numbers
 
@@ -162,10 +156,9 @@ def _is_suffix(suffix: str, unit: str | None) -> bool:
 
 def _ambiguity(cell: str, reading: Reading) -> str:
     return (
-        f"'{cell}' is ambiguous: {show(reading.point)} if the decimal mark is a point, {show(reading.comma)} "
-        "if "
-        'it is a comma. Say which with --decimal point or --decimal comma (in Python, decimal="comma"), '
-        "or retype it with no mark between thousands, or with a fourth decimal."
+        f"'{cell}' is ambiguous: {show(reading.point)} if the decimal mark is a point, "
+        f"{show(reading.comma)} if it is a comma. Say which with --decimal point or --decimal comma "
+        '(in Python, decimal="comma"), or retype it with no mark between thousands, or with a fourth decimal.'
     )
 
 

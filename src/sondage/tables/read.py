@@ -11,8 +11,9 @@ import pandas as pd
 from sondage import limits
 from sondage.errors import SondageError, nearest
 from sondage.tables.cells import Cell, show, to_cell
-from sondage.tables.layout import Grid, check_size, find_header, lay_out
-from sondage.tables.names import Column, fold, tidy
+from sondage.tables.grid import Grid, check_size, filled
+from sondage.tables.layout import find_header, lay_out
+from sondage.tables.names import Column, fold, normalise
 from sondage.tables.table import Table, quoted
 from sondage.tables.text import read_text
 from sondage.tables.workbook import Workbook, is_workbook
@@ -22,6 +23,7 @@ Source: TypeAlias = (
 )
 
 _DECIMALS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
+_OTHER_FORMATS = b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"\x1f\x8b", b"SQLite f", b"PAR1", b"<?xml", b"<html"
 
 
 def read_table(
@@ -65,7 +67,7 @@ def read_sheets(path: str | os.PathLike[str], wanted: Iterable[str], levels: Col
     names = frozenset(map(fold, wanted))
     book = Workbook(data, name) if is_workbook(data) else None
     grids = [book.grid(sheet) for sheet in book.sheets] if book else [read_text(data, name, names)]
-    tables = [lay_out(grid, names, levels) for grid in grids if any(map(any, grid.rows))]
+    tables = [lay_out(grid, names, levels) for grid in grids if any(map(filled, grid.rows))]
     return [replace(table, study_id=book.study_id if book else None) for table in tables]
 
 
@@ -75,34 +77,36 @@ def _load(source: str | os.PathLike[str] | bytes, name: str | None) -> tuple[byt
     elif isinstance(source, bytes):
         data, name = source, name or "the table"
     else:
-        path, name = Path(source).expanduser(), name or os.fspath(source)
-        if path.is_dir():
-            raise SondageError(f"{name} is a folder. Name a table: a .csv or .xlsx file.")
-        try:
-            with path.open("rb") as file:
-                large = os.fstat(file.fileno()).st_size > limits.TABLE_BYTES
-                data = b"" if large else file.read(limits.TABLE_BYTES + 1)
-        except FileNotFoundError:
-            guess = nearest(path.name, os.listdir(path.parent)) if path.parent.is_dir() else None
-            hint = f"Did you mean {path.with_name(guess)}?" if guess else "Check its name and folder."
-            raise SondageError(f"There is no file {name}. {hint}") from None
-        except OSError as error:
-            raise SondageError(
-                f"{name} cannot be read ({error.strerror}). If another program has it open, close it there."
-            ) from None
-        if large:
-            raise _too_large(name)
-    if len(data) > limits.TABLE_BYTES:
-        raise _too_large(name)
-    if data.startswith(
-        (b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"\x1f\x8b", b"SQLite f", b"PAR1", b"<?xml", b"<html")
-    ):
+        name = name or os.fspath(source)
+        data = _read_file(Path(os.path.expanduser(source)), name)
+    _check_bytes(name, len(data))
+    if data.startswith(_OTHER_FORMATS):
         raise SondageError(f"{name} is neither a text table nor a workbook. Save the table as .csv or .xlsx.")
     return data, name
 
 
-def _too_large(name: str) -> SondageError:
-    return SondageError(f"{name} is over the limit of {limits.TABLE_BYTES / 1e6:,.0f} MB. Split the table.")
+def _read_file(path: Path, name: str) -> bytes:
+    if os.path.isdir(path):
+        raise SondageError(f"{name} is a folder. Name a table: a .csv or .xlsx file.")
+    try:
+        with path.open("rb") as file:
+            _check_bytes(name, os.fstat(file.fileno()).st_size)
+            return file.read(limits.TABLE_BYTES + 1)  # a pipe has no size
+    except FileNotFoundError:
+        guess = nearest(path.name, os.listdir(path.parent)) if path.parent.is_dir() else None
+        hint = f"Did you mean {path.with_name(guess)}?" if guess else "Check its name and folder."
+        raise SondageError(f"There is no file {name}. {hint}") from None
+    except OSError as error:
+        raise SondageError(
+            f"{name} cannot be read ({error.strerror}). If another program has it open, close it there."
+        ) from None
+
+
+def _check_bytes(name: str, size: int) -> None:
+    if size > limits.TABLE_BYTES:
+        raise SondageError(
+            f"{name} is over the limit of {limits.TABLE_BYTES / 1e6:,.0f} MB. Split the table."
+        )
 
 
 def _choose_sheet(book: Workbook, sheet: str | int | None, wanted: frozenset[str]) -> tuple[Grid, list[str]]:
@@ -119,17 +123,19 @@ def _choose_sheet(book: Workbook, sheet: str | int | None, wanted: frozenset[str
     best = [name for name in grids if scores[name] == max(scores.values())]
     if not best:
         raise SondageError(f"{book.name} has no worksheet. Put the table on one.")
-    if len(best) > 1 and scores[best[0]][1]:
-        if book.study_id and best[0] == book.sheets[0]:
-            return grids[best[0]], [f"Only the first sheet was read. For {quoted(best[1:])}, use --sheet."]
+    first, *rivals = best
+    named, has_header = scores[first]
+    if rivals and has_header:
+        if book.study_id and first == book.sheets[0]:
+            return grids[first], [f"Only the first sheet was read. For {quoted(rivals)}, use --sheet."]
         cause = "several sheets that could be the table"
-        if wanted and not scores[best[0]][0]:
+        if wanted and not named:
             cause = "the columns needed on none of its sheets"
         raise SondageError(
             f"{book.name} has {cause}: {quoted(best, 30)}. Choose one with --sheet NAME (in Python, sheet=), "
             "or save it as a file of its own."
         )
-    return grids[best[0]], [f"Read the sheet '{best[0]}' of {book.name}."] * (len(grids) > 1)
+    return grids[first], [f"Read the sheet '{first}' of {book.name}."] if len(grids) > 1 else []
 
 
 def _from_frame(source: Any, name: str, wanted: frozenset[str]) -> Table:
@@ -148,7 +154,7 @@ def _from_frame(source: Any, name: str, wanted: frozenset[str]) -> Table:
     for level, header in enumerate(frame.index.names):
         if isinstance(header, str) and fold(header) in wanted and header not in frame.columns:
             series.append((header, frame.index.get_level_values(level).to_series()))
-    columns = [Column(tidy(show(header)), frame_cells(values)) for header, values in series]
+    columns = [Column(normalise(show(header)), frame_cells(values)) for header, values in series]
     return Table(name, columns, frame.index.tolist())
 
 

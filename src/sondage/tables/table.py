@@ -12,9 +12,9 @@ import numpy as np
 
 from sondage.axes import Array, Mask
 from sondage.errors import SondageError, nearest
-from sondage.tables.cells import FAILED, FORMULA_START, GAPS, Cell, Percent, is_number, read_number, show
-from sondage.tables.names import Column, match_columns, tidy
-from sondage.tables.numbers import BadCell, Convention, Marks, read_numbers
+from sondage.tables.cells import FAILED, FORMULA_START, GAPS, Cell, is_number, show, worth
+from sondage.tables.names import Column, match_columns, normalise
+from sondage.tables.numbers import BadCell, Clues, Convention, read_numbers
 from sondage.tables.units import is_percent, same_unit
 
 
@@ -61,6 +61,12 @@ class Table:
         error.position, error.header, error.problem = position, column.header if column else None, problem
         return error
 
+    def refuse_any(self, faulty: Mask, column: Column, problem: str) -> None:
+        """Refuse the first faulty row. In `problem`, {cell} stands for what that row holds."""
+        if faulty.any():
+            first = int(faulty.argmax())
+            raise self.error(first, column, problem.replace("{cell}", show(_spread(column)[first])))
+
     def remark(self, text: str) -> None:
         if text not in self.remarks:
             self.remarks.append(text)
@@ -71,9 +77,18 @@ class Table:
         self.require(required, found)
         return found
 
+    def spare(self, found: Mapping[str, Column]) -> list[Column]:
+        """The columns that are not among those found."""
+        taken = set(found.values())
+        return [column for column in self.columns if column not in taken]
+
+    def require_rows(self) -> None:
+        if not len(self):
+            raise SondageError(f"{self.name} has no rows under its header. Add some, and save the file.")
+
     def require(self, names: Collection[str], found: Mapping[str, Column]) -> None:
         if missing := [name for name in names if name not in found]:
-            self.refuse_slips(missing, [column for column in self.columns if column not in found.values()])
+            self.refuse_slips(missing, self.spare(found))
             headers = quoted((column.header for column in self.columns), 40) or "none"
             raise SondageError(
                 f"{self.name} has no column {quoted(missing)}. Its columns are {headers}. "
@@ -102,10 +117,9 @@ class Table:
         Unless the unit is itself a percentage, a cell of 2% stands for that share of `share_of`.
         """
         values, failed = self._read(column, _spread(column), unit, share_of)
-        for i in np.flatnonzero(failed)[:1]:
-            raise self.error(int(i), column, f"only a result can be '{FAILED}'. Write a number here.")
-        for i in np.flatnonzero(np.isnan(values) & (not blank))[:1]:
-            raise self.error(int(i), column, "there is no value. Write a number, or delete the row.")
+        self.refuse_any(failed, column, f"only a result can be '{FAILED}'. Write a number here.")
+        if not blank:
+            self.refuse_any(np.isnan(values), column, "there is no value. Write a number, or delete the row.")
         return values
 
     def results(self, column: Column, unit: str | None = None) -> tuple[Array, Mask]:
@@ -143,7 +157,7 @@ class Table:
 
     @cached_property
     def _convention(self) -> Convention:
-        return Convention(self.decimal, self.separator, Marks([column.cells for column in self.columns]))
+        return Convention(self.decimal, self.separator, Clues([column.cells for column in self.columns]))
 
     def _read(
         self, column: Column, cells: Sequence[Cell], unit: str | None, share_of: Array | None
@@ -152,7 +166,7 @@ class Table:
         try:
             numbers = read_numbers(cells, self._convention, unit)
         except BadCell as bad:
-            again = tidy(show(cells[bad.position])) == column.header
+            again = normalise(show(cells[bad.position])) == column.header
             problem = "a second table starts here. Give each table a sheet or a file of its own."
             raise self.error(bad.position, column, problem if again else bad.problem) from None
         values, suffixes = numbers.values, numbers.suffixes
@@ -166,30 +180,32 @@ class Table:
             if share_of is not None and not is_percent(unit):
                 values[percents] *= np.abs(share_of[percents]) / 100
         elif percents and not unit:
-            for i in np.flatnonzero(np.abs(values) > 1).tolist():
-                if i not in suffixes:
-                    raise self.error(
-                        i,
-                        column,
-                        f"{show(cells[i])} stands among percentages such as {show(cells[percents[0]])}. "
-                        'Write them all one way, or give this column unit = "%" in study.toml.',
-                    )
-            self.remark(
-                f"'{column.header}' has no unit, so {show(cells[percents[0]])} was read as "
-                f"{values[percents[0]] / 100:.12g}."
-            )
+            example = show(cells[percents[0]])
+            large = np.abs(values) > 1
+            large[list(suffixes)] = False
+            way_out = 'Write them all one way, or give this column unit = "%" in study.toml.'
+            self.refuse_any(large, column, f"{{cell}} stands among percentages such as {example}. {way_out}")
             values[percents] = [float(f"{value / 100:.15g}") for value in values[percents]]
-        expected = unit or next(iter(suffixes.values()), "")
-        for suffix, i in {suffix: i for i, suffix in reversed(suffixes.items())}.items():
-            if not same_unit(suffix, expected):
-                raise self.error(
-                    i, column, f"'{show(cells[i])}' is not in {expected}. Convert it to {expected}."
-                )
-            if not unit and suffix != "%" and len(suffixes) < np.isfinite(values).sum():
-                raise self.error(
-                    i, column, f"'{show(cells[i])}' has a unit, and others have none. Write the number alone."
-                )
+            self.remark(
+                f"'{column.header}' has no unit, so {example} was read as {values[percents[0]]:.12g}."
+            )
+        self._check_suffixes(column, cells, suffixes, unit, count=int(np.isfinite(values).sum()))
         return values, numbers.failed
+
+    def _check_suffixes(
+        self, column: Column, cells: Sequence[Cell], suffixes: dict[int, str], unit: str | None, count: int
+    ) -> None:
+        """Units typed after numbers are the column's own or, if it has none, alike on all `count` numbers."""
+        expected = unit or next(iter(suffixes.values()), "")
+        first_with = {suffix: i for i, suffix in reversed(suffixes.items())}
+        for suffix, i in first_with.items():
+            if not same_unit(suffix, expected):
+                problem = f"is not in {expected}. Convert it to {expected}."
+            elif not unit and suffix != "%" and len(suffixes) < count:
+                problem = "has a unit, and others have none. Write the number alone."
+            else:
+                continue
+            raise self.error(i, column, f"'{show(cells[i])}' {problem}")
 
 
 def _spread(column: Column) -> Sequence[Cell]:
@@ -207,26 +223,17 @@ def _unguarded(text: str) -> str:
 def _fitting_levels(cell: Cell, levels: Sequence[str]) -> list[str]:
     """The levels that a cell may stand for, allowing for what a spreadsheet does to text: 007 becomes 7."""
     text = show(cell)
-    plain = tidy(_unguarded(text)).replace("−", "-")
+    plain = normalise(_unguarded(text)).replace("−", "-")
     return (
         [level for level in levels if level == text]
-        or [level for level in levels if tidy(level).replace("−", "-") == plain]
+        or [level for level in levels if normalise(level).replace("−", "-") == plain]
         or [level for level in levels if _caseless(level) == _caseless(plain)]
-        or [level for level in levels if math.isclose(_worth(level), _worth(cell), rel_tol=1e-14)]
+        or [level for level in levels if math.isclose(worth(level), worth(cell), rel_tol=1e-14)]
     )
 
 
 def _caseless(text: str) -> str:
-    return unicodedata.normalize("NFKC", tidy(text)).casefold()
-
-
-def _worth(cell: Cell) -> float:
-    if not isinstance(cell, str):
-        return cell / 100 if isinstance(cell, Percent) else cell
-    reading = read_number(cell)
-    if reading is None or reading.suffix not in ("", "%"):
-        return math.nan
-    return ((reading.comma if reading.point is None else reading.point) or 0) / (100 if reading.suffix else 1)
+    return unicodedata.normalize("NFKC", normalise(text)).casefold()
 
 
 def _why_no_level(text: str, levels: Sequence[str], fitting: Sequence[str]) -> str:

@@ -6,11 +6,13 @@ import math
 import re
 from collections.abc import Iterator
 from itertools import islice
+from statistics import median_low
 
 from sondage import limits
 from sondage.errors import SondageError
 from sondage.tables.cells import Cell, is_number
-from sondage.tables.layout import Grid, check_size, find_header
+from sondage.tables.grid import Grid, check_size
+from sondage.tables.layout import find_header
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # of two that do equally well, the first is taken
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^\s()\[\]]+[)\]])?)')
@@ -18,19 +20,26 @@ _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^\s()\[\]]+[)\]])?)')
 
 def read_text(data: bytes, name: str, wanted: frozenset[str]) -> Grid:
     text = _decode(data, name).replace("\0", "").lstrip("\ufeff").rstrip("\x1a")
-    if declared := re.match(r'"?sep=(.)"?[,;\t ]*(?=[\r\n])', text, re.I):
-        return _cut(text[declared.end() :], name, declared[1])
+    declared = re.match(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n])', text, re.I)
+    if declared:
+        text = text[declared.end() :]
     start = "".join(islice(io.StringIO(text[:2_000_000], newline=""), limits.TABLE_TITLE_ROWS + 30))
-    present = [separator for separator in _SEPARATORS if separator in start or separator == "\t"]
-    return _cut(text, name, max(present, key=lambda s: _merit(_cut(start, name, s, trial=True), wanted)))
+    present = [declared[1]] if declared else [s for s in _SEPARATORS if s in start or s == "\t"]
+    trials = (_cut(start, name, separator, trial=True) for separator in present)
+    best = max(trials, key=lambda grid: _merit(grid, wanted))
+    # Counting lines is quick, whereas cutting an oversized file could use up the memory.
+    lines = max(text.count("\n"), text.count("\r"))
+    check_size(name, lines, median_low(map(len, best.rows[-30:])) if best.rows else 0)
+    return _cut(text, name, str(best.separator))
 
 
 def _decode(data: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    # The library ranks by how much a reading looks like prose, which misjudges a header such as "°C,µL".
-    readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
-    best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    # With a sample of one byte, an encoding is judged by whether it is valid. A longer one is judged by its
+    # likeness to prose, which garbles a header such as "°C,µL".
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    best = from_bytes(data, cp_isolation=encodings, steps=1, chunk_size=1, threshold=math.inf).best()
     if best is None:
         raise SondageError(
             f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8 or .xlsx."
@@ -46,40 +55,39 @@ def _merit(grid: Grid, wanted: frozenset[str]) -> tuple[int, int, int]:
     width = len(grid.rows[top])
     fitting = [row for row in grid.rows[top + 1 : top + 30] if not any(row[width:])]
     numbers = sum(is_number(cell) for row in fitting for cell in row)
-    return named, numbers, (width > 1) * (1 + sum(len(row) == width for row in fitting))
+    regular = 1 + sum(len(row) == width for row in fitting) if width > 1 else 0
+    return named, numbers, regular
 
 
 def _cut(text: str, name: str, separator: str, trial: bool = False) -> Grid:
+    """A `trial` is made on the start of the text, and forgives a quote left open."""
     rows: list[list[Cell]] = []
-    cells = 0
+    widest = 0
     try:
         for row in _split(text, separator, strict=not trial):
             rows.append(list(map(str.strip, row)))
-            cells += len(row) or 1
-            if cells > limits.TABLE_CELLS:
-                check_size(name, len(rows), -(-cells // len(rows)))
+            widest = max(widest, len(row))
+            if not trial and (widest > limits.TABLE_COLUMNS or len(rows) * widest > limits.TABLE_CELLS):
+                check_size(name, len(rows), widest)
     except csv.Error:
         if not trial:
             raise SondageError(
                 f"{name}, row {len(rows) + 1}: a cell opens a double quote that does not close at its end, "
-                "or is "
-                'far too long. Remove the quote, or quote the whole cell and double the quotes inside: "a '
-                '""b"" c".'
+                "or is far too long. Remove the quote, or quote the whole cell and double the quotes inside: "
+                '"a ""b"" c".'
             ) from None
-    return Grid(name, rows, range(1, len(rows) + 1), separator)
+    return Grid(name, rows, separator)
 
 
 def _split(text: str, separator: str, strict: bool) -> Iterator[list[str]]:
-    if separator != " ":
-        # Spaces after a closing quote are harmless, but a quote left open would swallow the rows below.
-        if '" ' in text:
-            text = re.sub(
-                rf'(?<=[^"{re.escape(separator)}\s])" +(?=[{re.escape(separator)}\r\n]|$)', '"', text
-            )
-        return csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
-        )
-    return _split_at_spaces(text)
+    if separator == " ":
+        return _split_at_spaces(text)
+    if '" ' in text:  # spaces after a closing quote are harmless, but a strict reader refuses them
+        mark = re.escape(separator)
+        text = re.sub(rf'(?<=[^"{mark}\s])" +(?=[{mark}\r\n]|$)', '"', text)
+    return csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
+    )
 
 
 def _split_at_spaces(text: str) -> Iterator[list[str]]:

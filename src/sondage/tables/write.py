@@ -61,32 +61,22 @@ def table_bytes(
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # without the mark, Excel garbles accents
 
 
-def write_table(
-    frame: pd.DataFrame,
-    path: str | os.PathLike[str],
-    headings: Mapping[str, Heading] | None = None,
-    study_id: str | None = None,
-    title: str = "table",
-) -> None:
-    path = Path(path)
-    check_writable(path, SUFFIXES)
-    write_file(path, table_bytes(frame, path.suffix, headings, study_id, title))
-
-
 def check_writable(path: Path, suffixes: Sequence[str] = ()) -> None:
     """Refuse, before any work is done, a file that could not be written."""
-    if path.is_dir():
+    if os.path.isdir(path):
         raise SondageError(f"{path} is a folder. Name a file in it.")
+    if os.path.exists(path) and not os.path.isfile(path):  # such as /dev/null, or nul.csv on Windows
+        raise SondageError(f"{path} is a device, not a file. Choose another name.")
     if suffixes and path.suffix.lower() not in suffixes:
         raise SondageError(f"{path} cannot be written: its name must end in {' or '.join(suffixes)}.")
-    if not path.parent.is_dir():
+    if not os.path.isdir(path.parent):
         raise SondageError(f"{path} cannot be written: there is no folder {path.parent}. Create it first.")
     if not os.access(path.parent, os.W_OK):
         raise SondageError(f"{path} cannot be written: its folder is read-only. Choose another.")
-    if path.exists():
+    if os.path.exists(path):
         # Outside Windows an open file can be replaced, and what is being typed in it would part from it.
         for lock in (f"~${path.name}", f".~lock.{path.name}#"):
-            if path.with_name(lock).exists():
+            if os.path.exists(path.with_name(lock)):
                 raise SondageError(
                     f"{path} is open in a spreadsheet program. Close it, or choose another name. "
                     f"If it is not open, delete the leftover file {lock} beside it."
@@ -117,8 +107,8 @@ def write_file(path: Path, data: bytes) -> None:
 
 def _cannot_write(path: Path, error: OSError) -> SondageError:
     return SondageError(
-        f"{path} cannot be written ({error.strerror}). If it is open in Excel, close it; or choose another "
-        "name."
+        f"{path} cannot be written ({error.strerror}). "
+        "If it is open in Excel, close it; or choose another name."
     )
 
 
@@ -159,7 +149,7 @@ def _write_column(book: Any, sheet: Any, j: int, name: str, values: pd.Series, h
     unit = f" ({heading.unit})" if heading.unit and split_unit(name)[1] is None else ""
     shown = '@"' + unit.replace('"', '"\\""') + '"' if unit else "@"
     colours = {"bold": True, "font_color": "#FFFFFF", "bg_color": "#9A6700" if heading.fill_in else "#27415F"}
-    sheet.write_string(0, j, name, book.add_format(ruled | colours | {"num_format": shown}))
+    write_text(sheet, 0, j, name, book.add_format(ruled | colours | {"num_format": shown}))
     if heading.help:
         sheet.write_comment(0, j, heading.help, {"author": "Sondage", "x_scale": 2, "y_scale": 1.3})
 
@@ -176,7 +166,7 @@ def _write_column(book: Any, sheet: Any, j: int, name: str, values: pd.Series, h
         elif isinstance(cell, float) and math.isfinite(cell):
             sheet.write_number(i, j, cell, style)
         else:
-            sheet.write_string(i, j, show(cell), style)
+            write_text(sheet, i, j, show(cell), style)
 
     longest = max((len(c) if isinstance(c, str) else min(len(show(c)), 12) for c in cells[:1000]), default=0)
     width = min(max(len(name + unit) + 1, longest, heading.width, *map(len, heading.levels)), 60) + 4
@@ -186,6 +176,15 @@ def _write_column(book: Any, sheet: Any, j: int, name: str, values: pd.Series, h
     if heading.levels and cells and listable and len(",".join(heading.levels)) <= 255:
         rule = {"validate": "list", "source": list(heading.levels), "error_type": "warning"}
         sheet.data_validation(1, j, len(cells), j, rule)
+
+
+def write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
+    """Write text to an XlsxWriter worksheet as text, whatever it looks like."""
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would pass this on as markup
+        pieces = text[0], text[1], text[2:]
+        sheet.write_rich_string(row, column, *pieces, *([style] if style else []))
+    else:
+        sheet.write_string(row, column, text, style)
 
 
 def number_format(sizes: Sequence[float], digits: int | None) -> str:
