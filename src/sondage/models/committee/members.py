@@ -1,6 +1,6 @@
 """Who stands for the committee. Trying a new idea takes one map and one line here."""
 
-from sondage.models.kernel.maps import Amplitude, Bend, Directions, Hidden, Lengths, Mix, Series, Warp
+from sondage.models.kernel.maps import Amplitude, Bend, Directions, Hidden, Lengths, Mix, Series, Spot, Warp
 from sondage.models.kernel.scales import Kind
 from sondage.models.kernel.terms import Gain, Linear, Mapped, Radial, Sum, Term
 
@@ -23,6 +23,8 @@ FRONT = Radial("cauchy", (USUAL, Hidden()))
 PATCH = Gain(Amplitude(1.0), minor("matern52", SHORT))  # detail in one part of the region
 TREND = Linear(MIDDLING)
 ADDITIVE = Linear(Series())
+PEAK = Gain(Spot(), minor("gaussian", SHORT))
+GROUPS = bent(Radial("cauchy", (LONG, Hidden(1.2))), TREND)
 
 MEMBERS: tuple[tuple[Kind, Term], ...] = (
     # Nearly additive effects
@@ -33,15 +35,19 @@ MEMBERS: tuple[tuple[Kind, Term], ...] = (
     # Responses that depend on a few combinations of the factors
     ("plain", bent(Radial("gaussian", (USUAL, Directions(2))))),
     ("bounded", bent(Mapped(Mix(), Radial("cauchy")))),
+    ("bounded", GROUPS),
     # Fronts, peaks and plateaus
+    ("plain", Sum((Radial("cauchy", (LONG, Hidden(3, 1, curved=True))), TREND))),
+    ("plain", Gain(TILT, bent(Radial("cauchy", (USUAL, Hidden(2, 1, curved=True)))))),
     ("plain", Gain(TILT, bent(FRONT))),
     ("plain", Gain(TILT, Mapped(Warp(), Radial("matern52", (USUAL, Hidden()))))),
     ("plain", Gain(Amplitude(), bent(Radial("gaussian", (USUAL, Hidden())), minor("matern32", SHORT)))),
     ("plain", Sum((Gain(Amplitude(1.5), SMOOTH), Gain(Amplitude(1.5), minor("gaussian", SHORT))))),
+    ("plain", Sum((Gain(Amplitude(1.0), SMOOTH), PEAK, PEAK))),
     ("shifted", bent(FRONT, PATCH)),
     # Products of powers, with corrections
     ("log", bent(Radial("matern52", (LONG, Directions(3))), TREND)),
-    ("log", bent(Radial("cauchy", (LONG, Hidden(1.2))), TREND)),
+    ("log", GROUPS),
     ("log", bent(SMOOTH, minor("gaussian", MIDDLING))),
     ("log", bent(FRONT, PATCH)),
 )

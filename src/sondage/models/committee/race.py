@@ -27,7 +27,7 @@ class Lap(NamedTuple):
 # Stopping early guards against overfitting where the data say little; a precise fit gains from going on.
 LAPS = (
     Lap(len(MEMBERS), 16, 128, np.inf),
-    Lap(10, 26, 128, np.inf),
+    Lap(11, 26, 128, np.inf),
     Lap(7, 44, 160, np.inf),
     Lap(3, 70, 320, 0.06),
     Lap(2, 100, 640, 0.015),

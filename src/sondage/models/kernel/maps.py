@@ -150,23 +150,30 @@ class Mix:
 
 @dataclass(frozen=True)
 class Hidden:
-    """A few perceptron units, c tanh(w·v + b), which can line up with a front."""
+    """A few perceptron units, c tanh(w·v + b), which can line up with a front. `curved` ones see v² too."""
 
     sd: float = 2.0
     units: int = 2
+    curved: bool = False
 
     def prior(self, layout: Layout) -> Array:
         w = normal(len(layout.owner) * self.units, 0, self.sd, scatter=(2 / layout.factors) ** 0.5)
-        return np.vstack([w, normal(self.units, 0, 1.5), normal(self.units, 0, 1, start=0.5)])
+        bends = normal(self.curved * layout.numeric * self.units, 0, self.sd / 3)
+        return np.vstack([w, bends, normal(self.units, 0, 1.5), normal(self.units, 0, 1, start=0.5)])
 
     def __call__(self, theta: Array, v: Array, layout: Layout) -> tuple[Array, Pullback]:
-        table = theta.reshape(-1, self.units)
+        table, p = theta.reshape(-1, self.units), layout.numeric
         w, b, c = table[:-2], table[-2], table[-1]
-        soft = np.tanh(v @ w + b)
+        seen = np.concatenate([v, v[:, :p] * v[:, :p] - 1 / 3], axis=1) if self.curved else v
+        soft = np.tanh(seen @ w + b)
 
         def pullback(g: Array) -> tuple[Array, Array]:
             inner = g * c * (1 - soft * soft)
-            return np.concatenate([(v.T @ inner).ravel(), inner.sum(0), (g * soft).sum(0)]), inner @ w.T
+            in_seen = inner @ w.T
+            if self.curved:
+                in_seen[:, :p] += 2 * v[:, :p] * in_seen[:, v.shape[1] :]
+            in_theta = np.concatenate([(seen.T @ inner).ravel(), inner.sum(0), np.vecdot(g, soft, axis=0)])
+            return in_theta, in_seen[:, : v.shape[1]]
 
         return soft * c, pullback
 
@@ -196,7 +203,7 @@ def _chebyshev(degree: int) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Series:
-    """Each factor's effect alone: Chebyshev polynomials that shrink by a learned ratio, or one effect a level."""
+    """Each factor alone: Chebyshev polynomials that shrink by a learned ratio, or an effect a level."""
 
     degree: int = 8
     ratio: float = -0.7  # the prior mean of its logarithm
@@ -246,5 +253,25 @@ class Amplitude:
         def pullback(g: Array) -> tuple[Array, Array]:
             g, slope = g * gain, theta[:p] + 2 * theta[p:] * near if self.peaked else theta
             return g @ parts, g[:, None] * slope * (near == v)
+
+        return gain, pullback
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A gain that is 1 at a learned point and falls away from it at a learned rate along each input."""
+
+    def prior(self, layout: Layout) -> Array:
+        p = layout.numeric
+        return np.vstack([normal(p, 0, 0.7), normal(p, 0, 1.2, start=(1.5 / max(p, 1)) ** 0.5)])
+
+    def __call__(self, theta: Array, v: Array, layout: Layout) -> tuple[Array, Pullback]:
+        centre, rate = theta[: layout.numeric], theta[layout.numeric :]
+        gap = v - centre
+        gain = 1 / (1 + (gap * gap) @ (rate * rate))
+
+        def pullback(g: Array) -> tuple[Array, Array]:
+            pull = (-2 * g * gain * gain)[:, None] * gap * rate
+            return np.concatenate([-pull.sum(axis=0) * rate, np.vecdot(pull, gap, axis=0)]), pull * rate
 
         return gain, pullback

@@ -49,7 +49,7 @@ class Scale:
         return self.spread * (self.side * (y - self.origin) if self.side else np.ones_like(y))
 
     def stretch_across(self, z: Array, variance: Array) -> Array:
-        """The mean slope of y across the likely values of z. A tangent would be certain wherever y is flat."""
+        """The mean slope of y across the likely z. A tangent would claim certainty wherever y is flat."""
         if not self.side:
             return np.full(len(z), self.spread)
         reach = np.sqrt(3 * variance) + 1e-6

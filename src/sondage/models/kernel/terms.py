@@ -36,7 +36,7 @@ class Term(Protocol):
 
 @dataclass(frozen=True)
 class Radial:
-    """A variance times a radial shape of the distance between features, which the maps supply side by side."""
+    """A variance times a radial shape of the distance between features, which the maps supply."""
 
     shape: str
     maps: tuple[Map, ...] = (Lengths(),)
