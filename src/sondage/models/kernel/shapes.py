@@ -1,4 +1,4 @@
-"""Radial shapes. At squared distances r2 each gives (value, slope, factor), with derivative slope * factor."""
+"""Radial shapes. At squared distances each gives (value, slope, factor); its derivative is slope * factor."""
 
 import numpy as np
 
