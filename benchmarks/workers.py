@@ -17,12 +17,12 @@ from benchmarks.ours import unit_study, unit_table
 from benchmarks.problems import FIRST, Problem
 
 
-def sleeper(problem: Problem, seconds: tuple[float, float], seed: int, spans: list[tuple[float, float]]):
+def sleeper(problem: Problem, seed: int, spans: list[tuple[float, float]]):
     rng = random.Random(seed)
 
     def simulate(**settings: float) -> float:
         started = time.monotonic()
-        time.sleep(rng.uniform(*seconds))
+        time.sleep(rng.uniform(5, 30))
         spans.append((started, time.monotonic()))
         return problem.truth(np.array([list(settings.values())]))[0]
 
@@ -31,7 +31,7 @@ def sleeper(problem: Problem, seconds: tuple[float, float], seed: int, spans: li
 
 def busy(workers: int, budget: int) -> None:
     problem, spans, called = FIRST["borehole"], [], time.monotonic()
-    unit_study(problem.d, 0).run(sleeper(problem, (5, 30), 0, spans), budget, workers=workers)
+    unit_study(problem.d, 0).run(sleeper(problem, 0, spans), budget, workers=workers)
     starts, ends = np.array(spans).T
     worked = (np.minimum(ends, starts.max()) - starts).sum() / workers
     print(
@@ -49,7 +49,7 @@ def errors(name: str, seed: int, workers: int) -> tuple[float, float]:
         studies.append(study := unit_study(problem.d, seed))
         study.record(unit_table(start).assign(y=problem.truth(start)))
     flight, batches = studies
-    flight.run(sleeper(problem, (2, 12), seed, []), problem.budget, workers=workers)
+    flight.run(sleeper(problem, seed, []), problem.budget, workers=workers)
     while left := problem.budget - len(batches.runs):
         plan = batches.suggest(min(workers, left))
         batches.record(plan.assign(y=problem.truth(plan.filter(like="x").to_numpy())))
@@ -78,6 +78,6 @@ if __name__ == "__main__":
     two.add_argument("--problems", nargs="+", default=["co2", "rotor", "b777", "f16"], choices=FIRST)
     two.add_argument("--seeds", type=int, default=2)
     two.add_argument("--workers", type=int, default=8)
-    two.add_argument("--jobs", type=int, default=2)
+    two.add_argument("--jobs", type=int, default=4)
     arguments = vars(parser.parse_args())
     arguments.pop("command")(**arguments)

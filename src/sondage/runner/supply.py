@@ -90,8 +90,7 @@ class Supply:
 
     def _in_stream(self, view: View, now: Moment, workers: int, flying: int, room: int) -> None:
         unseen = now.ended - view.moment.ended
-        worthwhile = not 0 < unseen < min(workers / 4, now.ended / 25) and not now.lacking
-        if not self.current(now) and (worthwhile or flying < workers):
+        if not self.current(now) and (not now.lacking or flying < workers):
             self._fit(now)
         if self._choosing or self._dry or unseen > 2 * workers + now.ended / 4:
             return

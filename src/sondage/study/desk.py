@@ -15,8 +15,9 @@ from sondage.study import planning
 from sondage.study.carry import carried
 from sondage.study.definition import RESERVED, SUFFIXES, Definition
 from sondage.study.edits import Edits
+from sondage.study.fitted import Fitted
 from sondage.study.ledger import Ledger, Snapshot, log
-from sondage.study.modelling import Fitted, Models, situation
+from sondage.study.modelling import Models
 from sondage.study.runs import Change, Run
 from sondage.study.verdict import judge
 
@@ -56,7 +57,7 @@ class StudyDesk:
 
     def judge(self, moment: Moment) -> View:
         try:
-            status = judge(moment.state, self._models, self._ledger.store)
+            status = judge(moment.state, self._models)
         except (ArithmeticError, np.linalg.LinAlgError, MemoryError) as error:  # not worth a night's runs
             log.warning("A fit failed (%r), so the next runs just fill the region.", error)
             return View(moment, False, None, {})
@@ -75,7 +76,7 @@ class StudyDesk:
             return []
         rng = np.random.default_rng([seen.definition.seed, len(latest.runs) + len(ahead)])
         pending = np.vstack([seen.scope.matrix([run.settings for run in unknown]), *ahead])
-        told = replace(situation(seen, [each.goal for each in view.models.values()], rng), pending=pending)
+        told = replace(planning.situation(seen, view.models.values(), rng), pending=pending)
         return [Proposal(x, latest, view.models) for x in planning.pick(seen, view.models, told, n)[0]]
 
     def start(self, proposals: Sequence[int | Proposal]) -> list[Job]:

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-import numpy as np
-
 from sondage import limits
 from sondage.errors import SondageError
 from sondage.runner.command import Command
@@ -18,8 +16,8 @@ from sondage.space.values import is_number
 from sondage.study.definition import Definition
 from sondage.study.desk import StudyDesk
 from sondage.study.ledger import Ledger, log
-from sondage.study.modelling import Models, situation
-from sondage.study.planning import SETTLED, has_untried
+from sondage.study.modelling import Models
+from sondage.study.planning import SETTLED, has_untried, situation
 from sondage.study.status import Status
 from sondage.study.verdict import judge
 
@@ -57,11 +55,11 @@ def run(
         last = Loop(desk, team, budget, patience, progress or (lambda _: None)).run()
     if last.ending == "exhausted":
         now = ledger.read()
-        if now.definition.strategy == "qbc" and has_untried(situation(now, (), np.random.default_rng(0))):
+        if now.definition.strategy == "qbc" and has_untried(situation(now)):
             log.warning(SETTLED)
         else:
             log.warning("There is nothing left to run: every setting is measured, pending or likely to fail.")
-    return last.status or judge(ledger.read(), models, ledger.store)
+    return last.status or judge(ledger.read(), models)
 
 
 def _count(what: str, value: Any, most: int) -> int:
