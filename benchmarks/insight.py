@@ -40,7 +40,7 @@ OPTIMA = {
         [(-2, 2), (-1, 1)],
         "(4 - 2.1*a^2 + a^4/3) * a^2 + a*b + (4*b^2 - 4) * b^2",
         [],
-        -1.031628,
+        -1.0316285,
     ),
     "Mishra's bird": (
         [(-10, 0), (-6.5, 0)],
@@ -168,6 +168,9 @@ def optima(options):
         runs, gaps = RUNS_PER_FACTOR * len(ranges), {}
         for seed in range(options.seeds):
             study = explored(ranges, formula, constraints, runs, seed)
+            for _ in range(options.confirmations):
+                run = study.optimize(minimize="y", confirm=True)[["run", *study.space.names]]
+                study.record(run.assign(y=true(formula, run)))
             everywhere = study.space.decode(study.space.pool(2**14, np.random.default_rng(0)))
             gap = true(formula, study.optimize(minimize="y"))[0] - lowest
             gaps[f"seed {seed}"] = 100 * gap / (true(formula, everywhere).max() - lowest)
@@ -198,6 +201,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--confirmations", type=int, default=0, help="answers to measure before the last")
     parser.add_argument("--calibrations", type=int, default=100)
     options = parser.parse_args()
     logging.getLogger("sondage").setLevel(logging.ERROR)

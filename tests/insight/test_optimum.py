@@ -132,6 +132,15 @@ def test_the_steadiest_setting_is_not_where_the_model_knows_nothing():
     assert study.optimize(robust=True)["a"][0] == pytest.approx(np.pi / 2, abs=0.2)
 
 
+def test_a_wild_guess_is_passed_over_for_a_measured_peak_and_named():
+    study = Study({"a": Numeric(0, 10)}, {"y": Response(model="k * sin(a) + m * a^4", sd=0.05)})
+    a = np.linspace(0, 3, 12)
+    study.record({"a": a, "y": np.sin(a) + 2e-4 * a**4})
+    best = study.optimize(maximize="y")
+    assert study.predict({"a": [10]})["y"][0] > best["y"][0]
+    assert best["a"][0] == pytest.approx(np.pi / 2, abs=0.02) and "passed over" in best.attrs["remarks"][0]
+
+
 def test_the_answer_keeps_out_of_where_runs_fail():
     study, a = Study({"a": UNIT}, {"y": Response(model="k * a", sd=0.01)}), np.linspace(0, 1, 21)
     study.record({"a": a, "y": [v if v < 0.72 else "failed" for v in a]})

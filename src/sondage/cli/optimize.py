@@ -5,7 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from sondage.cli.options import HERE, Decimal, Folder, Out, Sheet, assignments, opened, source
+from sondage.cli.options import (
+    HERE,
+    Decimal,
+    Folder,
+    Out,
+    Sheet,
+    assignments,
+    check_apart,
+    number,
+    opened,
+    source,
+)
 from sondage.errors import SondageError
 
 if TYPE_CHECKING:
@@ -45,7 +56,7 @@ def optimize(
     from sondage.cli import terminal
     from sondage.study.runs import numbered
 
-    wanted = {name: _number(name, text) for name, text in assignments(want, "--want yield=80").items()}
+    wanted = {name: number(name, text) for name, text in assignments(want, "--want yield=80").items()}
     if not (maximize or minimize or wanted or robust or steady):
         raise SondageError(
             "Say what is sought: --maximize NAME, --minimize NAME, --want NAME=VALUE or --steady NAME."
@@ -108,12 +119,11 @@ def inverse(
         raise SondageError("Give either readings, as in signal=0.258, or --table FILE.")
     if len({name for name, _ in pairs} | ({response} if response else set())) > 1:
         raise SondageError("The readings are of different responses. Give those of one at a time.")
-    if out and table and out.exists() and table.exists() and out.samefile(table):
-        raise SondageError(f"--out would replace {table}, which holds the readings. Choose another name.")
+    check_apart(out, table, "readings")
     with opened(folder) as study:
         frame = study.inverse(
-            source(table) if table else [_number(*pair) for pair in pairs],
-            sd if sd is None or sd.strip().endswith("%") else _number("--sd", sd),
+            source(table) if table else [number(*pair) for pair in pairs],
+            sd if sd is None or sd.strip().endswith("%") else number("--sd", sd),
             response=pairs[0][0] if pairs else response,
             factor=factor,
             hold=assignments(hold, "--hold temperature=20"),
@@ -124,13 +134,6 @@ def inverse(
         _show_inverse(study, frame)
     else:
         terminal.deliver(frame, study, out)
-
-
-def _number(name: str, text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise SondageError(f"{name} must be a number, with a point for decimals, not {text!r}.") from None
 
 
 def _show_optimum(study: "Study", frame: "pd.DataFrame") -> None:

@@ -18,6 +18,7 @@ from sondage.space.values import hint, is_number, number
 
 CAUTION = 2.0  # standard deviations of transmitted noise that a robust optimum allows for
 MISTRUST = 0.2  # of the model's sd, counted as unsteadiness: a model goes flat where it knows nothing
+TRUSTED = 0.05  # of a response's range: any of the model's sd beyond this counts against a setting
 HIT = 0.005  # of a response's range: a wanted value is hit when this close
 
 
@@ -43,14 +44,24 @@ class Optimum:
 def optimize(subject: Subject, wish: Wish) -> Optimum:
     question = _Question(subject, wish)
     search = question.search()
-    if len(question.aims) < 2:
-        x = search.best(question.marks(question.cost))[None]
-    else:
-        x = _trade_off(question, search)
+
+    def answer() -> Array:
+        if len(question.aims) == 2:
+            return _trade_off(question, search)
+        return search.best(question.marks(question.cost))[None]
+
+    # An answer that bears no penalty for doubt is also the best with that penalty, which is slow to compute.
+    x, remarks = answer(), []
+    if any(_guesswork(each, question.lift(x)).any() for each, _ in question.aims):
+        question.wary, bold = True, question.lift(x)
+        x = answer()
+        remarks = list(question.passed_over(bold, question.lift(x)))
     question.refuse_breach(x[:1])
     x = question.lift(x)
     noisy = subject.surfaces if wish.robust else {}
-    return Optimum(x, {name: shaken(each, x)[1] for name, each in noisy.items()}, list(question.remarks(x)))
+    return Optimum(
+        x, {name: shaken(each, x)[1] for name, each in noisy.items()}, [*question.remarks(x), *remarks]
+    )
 
 
 def shaken(surface: Surface, x: Array) -> tuple[Array, Array]:
@@ -65,6 +76,11 @@ def shaken(surface: Surface, x: Array) -> tuple[Array, Array]:
     around = np.where(surface.data.axes.log, np.maximum(around, 0.05 * x[:, None]), around)
     values = in_blocks(surface.model.mean, around.reshape(-1, x.shape[1])).reshape(len(x), -1)
     return values.mean(axis=1), values.std(axis=1)
+
+
+def _guesswork(surface: Surface, x: Array) -> Array:
+    """Left alone, a search goes to wherever the model strays furthest, which is where it has no runs."""
+    return np.maximum(surface.predict(x).sd - TRUSTED * surface.span, 0)
 
 
 @cache
@@ -101,7 +117,7 @@ class _Question:
     """A wish, checked against the study. The search sees held factors as factors with one value."""
 
     def __init__(self, subject: Subject, wish: Wish) -> None:
-        self.subject, self.wish = subject, wish
+        self.subject, self.wish, self.wary = subject, wish, False
         self.aims = [(subject.surface(name), -1.0) for name in wish.maximize]
         self.aims += [(subject.surface(name), 1.0) for name in wish.minimize]
         self.wanted = [(subject.surface(k), number(f"The wanted {k}", v)) for k, v in wish.want.items()]
@@ -190,7 +206,8 @@ class _Question:
     def aim(self, surface: Surface, sign: float) -> Callable[[Array], Array]:
         def cost(x: Array) -> Array:
             mean, sd = self._moments(surface, x)
-            return (sign * (mean - surface.data.y.mean()) + CAUTION * sd) / surface.span
+            risk = CAUTION * sd + (_guesswork(surface, x) if self.wary else 0)
+            return (sign * (mean - surface.data.y.mean()) + risk) / surface.span
 
         return cost
 
@@ -246,6 +263,17 @@ class _Question:
                     f"No setting {'surely ' * self.wish.surely}meets the limit {link}"
                     f"{' together with the others' * (len(self.limits) > 1)}. The nearest gives {nearest}. "
                     "Loosen a limit, or hold fewer factors."
+                )
+
+    def passed_over(self, bold: Array, x: Array) -> Iterator[str]:
+        for each, sign in self.aims:
+            there = each.predict(bold)
+            k = (sign * there.mean).argmin()
+            if (sign * (each.predict(x).mean - there.mean[k])).min() > TRUSTED * each.span:
+                yield (
+                    f"The model gives {each.name} = {there.mean[k]:.4g} at "
+                    f"{self.subject.describe(bold[k], self.subject.varied)}, but with an sd of "
+                    f"{there.sd[k]:.2g}, so that was passed over. A run there would settle it."
                 )
 
     def remarks(self, x: Array) -> Iterator[str]:

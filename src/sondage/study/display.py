@@ -1,6 +1,5 @@
 """A study and its status as HTML, for notebooks and for the report."""
 
-from collections import Counter
 from datetime import date
 
 import sondage
@@ -13,7 +12,7 @@ from sondage.space import Categorical, Factor
 from sondage.study import frames
 from sondage.study.definition import Definition
 from sondage.study.ledger import Snapshot, log
-from sondage.study.runs import STATES
+from sondage.study.runs import by_state, tally
 from sondage.study.status import Status
 from sondage.tables.cells import show
 from sondage.tables.read import frame_cells
@@ -33,9 +32,7 @@ def status_display(status: Status) -> str:
 
 def study_display(snapshot: Snapshot, place: str) -> str:
     """Nothing is fitted for it, so that looking at a study is always quick."""
-    counts = Counter(run.state for run in snapshot.runs)
-    tally = ", ".join(f"{counts[state]:,} {state}" for state in STATES if counts[state]) or "none"
-    heading = tag("p", tag("b", "Study"), f" in {place}. Runs: {tally}.")
+    heading = tag("p", tag("b", "Study"), f" in {place}. Runs: {tally(by_state(snapshot.runs))}.")
     return tag("div.sondage", report.style(), heading, _definition(snapshot.definition))
 
 

@@ -16,6 +16,7 @@ from sondage.study.modelling import Models
 from sondage.study.status import Status
 from sondage.study.verdict import judge
 from sondage.tables import Source, check_writable, write_file
+from sondage.threads import one_thread
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -47,7 +48,7 @@ class Inquiry(ABC):
         return latest[1]
 
     def _status_at(self, snapshot: Snapshot) -> Status:
-        return judge(snapshot, self._models, self._ledger.store)
+        return judge(snapshot, self._models)
 
     def _doubts(self, responses: Iterable[str]) -> list[str]:
         """Why an answer from these responses' models may be far off."""
@@ -128,6 +129,7 @@ class Inquiry(ABC):
         frame, remarks = inverse_frame(self._subject_at(snapshot), given, sd, response, factor, hold)
         return remarked(frame, remarks + self._doubts([frame.columns[0]]))
 
+    @one_thread()
     def charts(
         self, response: str | None = None, *, factors: Sequence[str] | None = None, at: Settings = None
     ) -> "list[Chart]":
@@ -149,6 +151,7 @@ class Inquiry(ABC):
         """
         return {chart.key: chart.figure for chart in self.charts(response, factors=factors, at=at)}
 
+    @one_thread()
     def report(self, out: str | os.PathLike[str] | None = None, *, title: str | None = None) -> str:
         """The report, as one HTML page that opens offline. With `out`, it is also written to that file."""
         from sondage.study.display import report_page

@@ -13,24 +13,24 @@ from sondage.insight.optimum import Wish, optimize
 from sondage.insight.sensitivity import sensitivity
 from sondage.insight.subject import Subject, Surface
 from sondage.space.values import amount, amount_at
+from sondage.study.fitted import Fitted
 from sondage.study.frames import prediction_frame
 from sondage.study.ledger import Snapshot, log
-from sondage.study.modelling import Fitted, Models, NoModel, gather, situation
+from sondage.study.modelling import Models
+from sondage.study.planning import situation
 from sondage.study.verdict import forecasts_of
 from sondage.tables import Table
+from sondage.threads import one_thread
 
 REMARKS = 8  # on the readings of one table; its columns say the rest
 STATES = {"done": ("done",), "pending": ("planned", "running"), "failed": ("failed",)}
 
 
+@one_thread()
 def subject_of(snapshot: Snapshot, models: Models) -> Subject:
-    definition, surfaces, unmodelled = snapshot.definition, {}, {}
-    for name in definition.responses:
-        try:
-            surfaces[name] = _surface(snapshot, models.fitted(gather(snapshot, name)))
-        except NoModel as error:
-            unmodelled[name] = str(error)
-    now = situation(snapshot, (), np.random.default_rng(definition.seed))
+    fits, unmodelled = models.attempt(snapshot)
+    surfaces = {name: _surface(snapshot, fitted) for name, fitted in fits.items()}
+    definition, now = snapshot.definition, situation(snapshot)
 
     def works(x: Array) -> Mask:
         if not len(now.failed):
@@ -51,18 +51,18 @@ def subject_of(snapshot: Snapshot, models: Models) -> Subject:
 
 
 def _surface(snapshot: Snapshot, fitted: Fitted) -> Surface:
-    evidence, runs = fitted.evidence, fitted.evidence.runs
+    observed, runs = fitted.observed, fitted.observed.runs
     numbers, batches, finished = (
         np.array([getattr(run, key) for run in runs]) for key in ("number", "batch", "finished")
     )
-    made = {run.batch: run.created for run in runs if evidence.name in run.forecast}
+    made = {run.batch: run.created for run in runs if observed.name in run.forecast}
     known = {batch: ((batches < batch) & (finished <= time)).sum() for batch, time in made.items()}
     return Surface(
-        evidence.name,
+        observed.name,
         fitted.model,
-        evidence.data,
+        observed.data,
         fitted.predict,
-        (evidence.response.low, evidence.response.high),
+        (observed.response.low, observed.response.high),
         fitted.input_sd,
         fitted.output_sd,
         numbers,
@@ -76,6 +76,7 @@ def names(given: str | Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
+@one_thread()
 def sensitivity_frame(subject: Subject, response: str | None) -> pd.DataFrame:
     surface = subject.surface(response)
     log.info("Working out what matters to %s", surface.name)
@@ -86,6 +87,7 @@ def sensitivity_frame(subject: Subject, response: str | None) -> pd.DataFrame:
     return frame
 
 
+@one_thread()
 def optimum_frame(snapshot: Snapshot, subject: Subject, wish: Wish) -> tuple[pd.DataFrame, list[str]]:
     log.info("Searching the region")
     found = optimize(subject, wish)
@@ -100,6 +102,7 @@ def optimum_frame(snapshot: Snapshot, subject: Subject, wish: Wish) -> tuple[pd.
     return settings.join(frame), found.remarks
 
 
+@one_thread()
 def inverse_frame(
     subject: Subject,
     readings: Any,
