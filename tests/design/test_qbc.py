@@ -91,7 +91,7 @@ def test_a_random_study_sizes_its_perceptron_by_cross_validation():
         plan = study.suggest(48)
         study.record(plan.assign(y=function(plan.x) + np.random.default_rng(0).normal(0, 0.02, 48)))
         fitted = study.model()
-        assert fitted.model.network.inner.hidden == choose_hidden(fitted.evidence.data)
+        assert fitted.model.network.inner.hidden == choose_hidden(fitted.data)
         return fitted.model.network.inner.hidden
 
     assert hidden(lambda x: x) < hidden(lambda x: np.sin(16 * x))

@@ -123,7 +123,7 @@ def test_the_next_measurement_adds_the_noise_to_the_interval():
 def test_a_rows_own_sd_beats_the_declared_one():
     study = Study({"x": Numeric(1, 9, sd="10%", error="reading")}, {"y": Response(sd=2, model="a * x")})
     study.record({"x": [1, 2, 4], "y": [2, 4, 8], "x_sd": [None, 0, 0.3], "y_sd": [0.5, None, 1]})
-    data = study.model().evidence.data
+    data = study.model().data
     assert data.y_sd.tolist() == [0.5, 2, 1] and data.x_noise.sd.ravel().tolist() == [0.1, 0, 0.3]
     assert study.status().responses["y"].criterion == "joint"
 

@@ -41,6 +41,8 @@ COMMANDS: list[Callable[..., None]] = [
     corrections.history,
 ]
 
+NO_MEMORY = "There is not enough memory for this. Close other programs, or take a table in smaller parts."
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -76,9 +78,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     try:
-        app(arguments, prog_name="sondage")
-    except (SondageError, OSError) as error:
+        # On Windows, Click would otherwise replace the formula a*x by the files that match it.
+        app(arguments, prog_name="sondage", windows_expand_args=False)
+    except (SondageError, OSError, MemoryError) as error:
         from sondage.cli import terminal
 
-        terminal.complain(str(error))
+        terminal.complain(NO_MEMORY if isinstance(error, MemoryError) else str(error))
         sys.exit(1)

@@ -23,7 +23,8 @@ def readable(frame: pd.DataFrame, definition: Definition, digits: int = 12) -> l
             intervals = [a and f"{a} to {b}" for a, b in zip(low, high, strict=True)]
             columns += [(header, mean), ("sd", sd), ("95% interval", intervals)]
         elif name == "extrapolated" and predicted:
-            columns += [(header, ["yes" * value for value in values])] * bool(values.any())
+            if values.any():
+                columns.append((header, ["yes" if value else "" for value in values]))
         elif name not in bands:
             cells = frame_cells(values)
             columns.append((header, [c if isinstance(c, str) else f"{c:.{digits}g}" for c in cells]))

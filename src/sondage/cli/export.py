@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from sondage.cli.options import HERE, Folder, opened
+from sondage.errors import SondageError
 
 
 def export(
@@ -24,7 +25,6 @@ def export(
 ) -> None:
     """Write the model as Python, C or an Excel workbook."""
     from sondage.cli import terminal
-    from sondage.errors import SondageError
 
     if out is None and (format or "").lower() == "xlsx":
         raise SondageError("A workbook needs a file. Name one, as in: --out model.xlsx.")

@@ -4,7 +4,18 @@ from typing import Annotated
 
 from typer import Option
 
-from sondage.cli.options import HERE, Decimal, Folder, Json, Out, Sheet, TableFile, opened, source
+from sondage.cli.options import (
+    HERE,
+    Decimal,
+    Folder,
+    Json,
+    Out,
+    Sheet,
+    TableFile,
+    check_apart,
+    opened,
+    source,
+)
 
 
 def suggest(
@@ -80,9 +91,9 @@ def record(
 def status(folder: Folder = HERE, as_json: Json = False) -> None:
     """Say how good the model is, and whether to stop."""
     with opened(folder) as study:
-        result = study.status()
-    from sondage.cli import views
+        from sondage.cli import views
 
+        result = study.status()
     if as_json:
         views.print_json(result)
     else:
@@ -101,10 +112,8 @@ def predict(
 ) -> None:
     """Predict at a table's settings, with 95% intervals."""
     from sondage.cli import terminal
-    from sondage.errors import SondageError
 
-    if out and out.exists() and table.exists() and out.samefile(table):
-        raise SondageError(f"--out would replace {table}, which holds the settings. Choose another name.")
+    check_apart(out, table, "settings")
     with opened(folder) as study:
         frame = study.predict(
             source(table), measurement=measurement, settings=True, sheet=sheet, decimal=decimal

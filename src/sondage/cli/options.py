@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,9 +41,19 @@ def opened(folder: Path) -> Iterator["Study"]:
 
 
 def source(table: Path) -> Path | bytes:
-    import sys
-
     return sys.stdin.buffer.read(limits.TABLE_BYTES + 1) if str(table) == "-" else table
+
+
+def check_apart(out: Path | None, table: Path | None, content: str) -> None:
+    if out and table and out.exists() and table.exists() and out.samefile(table):
+        raise SondageError(f"--out would replace {table}, which holds the {content}. Choose another name.")
+
+
+def number(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise SondageError(f"{name} must be a number, with a point for decimals, not {text!r}.") from None
 
 
 def run_numbers(words: Sequence[str]) -> list[int]:

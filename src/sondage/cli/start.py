@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from sondage.cli.options import Decimal, Folder, Json, Sheet, TableFile, assignments, source
-from sondage.errors import SondageError
+from sondage.cli.options import Decimal, Folder, Json, Sheet, TableFile, assignments, number, source
 
 
 def demo(
@@ -73,21 +72,21 @@ def fit(
     """Model an existing table, with noise on both axes."""
     from sondage.cli import terminal
 
+    kinds = error or ["reading"]
+    for_all = len(kinds) == 1 and "=" not in kinds[0]
+    starts = assignments([pair for word in start or () for pair in word.split(",")], "--start a=1.5")
     with terminal.working():
         import sondage
         from sondage.cli import views
 
-        kinds = error or ["reading"]
         result = sondage.fit(
             source(table),
             response,
             factor,
             sd=assignments(sd, "--sd x=0.5"),
-            error=kinds[0]
-            if len(kinds) == 1 and "=" not in kinds[0]
-            else assignments(kinds, "--error x=setting"),
+            error=kinds[0] if for_all else assignments(kinds, "--error x=setting"),
             model=model,
-            start=_starting_values(start or []),
+            start={name: number(f"--start {name}", text) for name, text in starts.items()},
             criterion=criterion,
             log_factors=log or (),
             seed=seed,
@@ -104,15 +103,3 @@ def fit(
         terminal.say(f"Kept as a study in {study}. Its study.toml has the table's ranges: edit them at will.")
         terminal.next_step("To predict", "predict", study, "TABLE")
         terminal.next_step("To plan more runs", "suggest", study, "--out", "runs.xlsx")
-
-
-def _starting_values(words: list[str]) -> dict[str, float]:
-    values = {}
-    for name, text in assignments(
-        [pair for word in words for pair in word.split(",")], "--start a=1.5"
-    ).items():
-        try:
-            values[name] = float(text)
-        except ValueError:
-            raise SondageError(f"--start {name} must be a number, not {text!r}.") from None
-    return values

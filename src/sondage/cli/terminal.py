@@ -17,6 +17,8 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.text import Text
 
+from sondage.words import counted
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -85,7 +87,7 @@ def deliver(frame: "pd.DataFrame", study: "Study", out: Path | None) -> None:
     """A table goes to a file, or to standard output: readable on a terminal, plain CSV in a pipe."""
     if out is not None:
         study.write(frame, out)
-        say(f"Wrote {len(frame):,} row{'s' * (len(frame) != 1)} to {out}.")
+        say(f"Wrote {counted(len(frame), 'row')} to {out}.")
     elif _out.is_terminal:
         from sondage.cli.columns import readable
 

@@ -14,6 +14,7 @@ from sondage.errors import SondageError
 from sondage.estimators.noise import check_units, feature_noise, response_noise, row_noise
 from sondage.models.contract import BLOCK, Data, InputNoise, Model
 from sondage.models.fitting import choose_criterion, fit_model
+from sondage.threads import one_thread
 
 KEPT = 2000  # training rows that `score` remembers, to know how the true inputs are spread
 
@@ -88,6 +89,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         self._seen = x[kept], replace(noise, sd=noise.sd[kept])
         return self
 
+    @one_thread()
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The true response at the true inputs X and, on request, its standard deviation."""
         check_is_fitted(self, "model_")
@@ -96,6 +98,7 @@ class Regressor(RegressorMixin, BaseEstimator):
             return tuple(self.model_.predict(x)[:2])
         return np.concatenate([self.model_.mean(x[k : k + BLOCK]) for k in range(0, len(x), BLOCK)])
 
+    @one_thread()
     def score(self, X: Any, y: Any, sample_weight: Any = None, x_sd: Any = None) -> float:
         """R², which with noisy inputs is taken from the marginal likelihood.
 
@@ -125,8 +128,8 @@ class Regressor(RegressorMixin, BaseEstimator):
         for name in self.levels_.keys() & set(getattr(X, "columns", ())):
             levels, given, X = self.levels_[name], X[name], X.copy()
             X[name] = given.astype(object).map({level: k for k, level in enumerate(levels)})
-            for value in given[X[name].isna()]:
-                raise SondageError(f"{name} holds {value!r}, which is not one of its levels: {levels}.")
+            if unknown := given[X[name].isna()].tolist():
+                raise SondageError(f"{name} holds {unknown[0]!r}, which is not one of its levels: {levels}.")
         try:
             return validate_data(self, X, y, dtype=np.float64, **checks)
         except ValueError as error:

@@ -59,12 +59,13 @@ def response_noise(y_sd: Any, usual: Any, n: int) -> Array:
 def check_units(x: Array, noise: InputNoise, numeric: Mask, names: Sequence[str]) -> None:
     """A scaler in a Pipeline changes X and leaves x_sd alone. The regressor sees only its traces."""
     noisy = noise.sd.any(axis=0)
-    for k in np.flatnonzero(noisy & ~numeric).tolist():
+    if (worded := noisy & ~numeric).any():
         raise SondageError(
-            f"{names[k]} holds categories, so its x_sd must be 0. Give x_sd feature by feature."
+            f"{names[worded.argmax()]} holds categories, so its x_sd must be 0. Give x_sd feature by feature."
         )
     spread, advice = x.std(axis=0), "x_sd must be in the units of the X that reaches this regressor"
-    if (noisy & (np.abs(x.mean(axis=0)) < 1e-6) & (np.abs(spread - 1) < 1e-6))[noisy].all() and len(x) > 4:
+    standardised = (np.abs(x.mean(axis=0)) < 1e-6) & (np.abs(spread - 1) < 1e-6)
+    if standardised[noisy].all() and len(x) > 4:
         warnings.warn(
             f"X looks standardised, and {advice}. It scales X itself: drop the scaler.", stacklevel=3
         )

@@ -28,8 +28,12 @@ def find(snapshot: Snapshot, numbers: Numbers) -> list[Run]:
     return [runs[number] for number in dict.fromkeys(wanted)]
 
 
+def find_or_pending(snapshot: Snapshot, numbers: Numbers | None) -> list[Run]:
+    return [run for run in snapshot.runs if run.pending] if numbers is None else find(snapshot, numbers)
+
+
 def cancel(snapshot: Snapshot, numbers: Numbers | None) -> Change:
-    runs = [run for run in snapshot.runs if run.pending] if numbers is None else find(snapshot, numbers)
+    runs = find_or_pending(snapshot, numbers)
     for run in runs:
         if run.state in ("done", "failed"):
             raise SondageError(
@@ -82,8 +86,8 @@ def amend(snapshot: Snapshot, number: int, values: Mapping[str, Any]) -> Change:
             advice = hint(str(name), known) or f" It has {', '.join(quantities)} and a note."
             raise SondageError(f"Run {run.number} has no {name!r}.{advice}")
     blank = {name for name, value in values.items() if value is None or value == ""}
-    for name in blank & definition.factors.keys():
-        raise SondageError(f"A run needs a value for {name!r}. To drop the run, exclude or cancel it.")
+    if needed := [name for name in definition.factors if name in blank]:
+        raise SondageError(f"A run needs a value for {needed[0]!r}. To drop the run, exclude or cancel it.")
     row = {"run": run.number, **dict.fromkeys(definition.responses), **values}
     table = read_table([row], name="The amendment")
     table.rows = [f"for run {run.number}"]
@@ -97,4 +101,4 @@ def amend(snapshot: Snapshot, number: int, values: Mapping[str, Any]) -> Change:
         extras={name: value for name, value in after.extras.items() if name not in blank},
         note="" if "note" in blank else after.note,
     )
-    return Change(updated=(after,) * (after != run), remarks=change.remarks)
+    return Change(updated=(after,) if after != run else (), remarks=change.remarks)

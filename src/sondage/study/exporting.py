@@ -9,13 +9,14 @@ from sondage import export
 from sondage.errors import SondageError
 from sondage.export.trace import evaluate
 from sondage.space.values import choice
+from sondage.study.fitted import Fitted
 from sondage.study.ledger import Snapshot, log
-from sondage.study.modelling import Fitted, Models, NoModel, gather
-from sondage.study.runs import counted
+from sondage.study.modelling import Models
 from sondage.study.status import ResponseStatus
-from sondage.study.store import Store
 from sondage.study.verdict import judge
 from sondage.tables.write import write_file
+from sondage.threads import one_thread
+from sondage.words import counted
 
 AGREEMENT = 1e-6  # with `predict`, as a share of the response's spread
 _KINDS = {"committee": "A committee", "rbf": "An RBF network", "mlp": "A perceptron"}
@@ -31,41 +32,37 @@ def subject(
     """The named responses or, by default, all that have a model."""
     known = list(snapshot.definition.responses)
     named = [responses] if isinstance(responses, str) else list(responses or ())
-    fits, missing = {}, []
-    for name in [choice("The response", name, known) for name in named] or known:
-        try:
-            fits[name] = models.fitted(gather(snapshot, name))
-        except NoModel as error:
-            missing.append(str(error))
+    fits, missing = models.attempt(snapshot, [choice("The response", name, known) for name in named])
     if not fits or (named and missing):
-        raise SondageError(f"There is no model to export. {missing[0]}")
-    for remark in missing:
+        raise SondageError(f"There is no model to export. {next(iter(missing.values()))}")
+    for remark in missing.values():
         log.warning(f"{remark} It is left out of the export.")
 
     outputs = []
     for name, fitted in fits.items():
-        response = fitted.evidence.response
+        response = fitted.response
         about = _about(fitted, statuses[name])
         outputs.append(export.Output(name, fitted.model, response.unit, response.low, response.high, about))
     title = folder.resolve().name if folder else f"Model of {', '.join(fits)}"
     found = export.Subject(title, snapshot.definition.space(), outputs)
     for fitted, prediction in zip(fits.values(), found.predictions, strict=True):
-        x = fitted.evidence.data.x[:64]
+        x = fitted.data.x[:64]
         gap = np.abs(evaluate([prediction], x)(prediction) - fitted.predict(x).mean).max()
         if fitted.spread and gap > AGREEMENT * fitted.spread:
             log.warning(
-                f"The model of {fitted.evidence.name!r} is sensitive to rounding: the export differs from "
+                f"The model of {fitted.observed.name!r} is sensitive to rounding: the export differs from "
                 f"`predict` by about {gap:.1g}."
             )
     return found
 
 
 def _about(fitted: Fitted, status: ResponseStatus) -> str:
-    response, runs = fitted.evidence.response, counted(status.runs, "run")
+    response, runs = fitted.response, counted(status.runs, "run")
     if status.formula:
         values = ", ".join(f"{p.name} = {p.value:.6g}" for p in status.formula.parameters)
         words = [f"{status.formula.formula}, with {values}, fitted to {runs}."]
-        words += ["The fit did not converge."] * (not status.formula.converged)
+        if not status.formula.converged:
+            words.append("The fit did not converge.")
     else:
         words = [f"{_KINDS[response.model]} fitted to {runs}."]
     if status.verdict == "too-few" or status.rmse is None:
@@ -80,10 +77,10 @@ def _about(fitted: Fitted, status: ResponseStatus) -> str:
     return " ".join(words)
 
 
+@one_thread()
 def write(
     snapshot: Snapshot,
     models: Models,
-    store: Store,
     folder: Path | None,
     out: Path | None,
     format: str | None,
@@ -93,7 +90,7 @@ def write(
     format = export.choose_format(format, out)
     if out is not None:
         export.check_target(out, format)
-    found = subject(snapshot, models, judge(snapshot, models, store).responses, folder, responses)
+    found = subject(snapshot, models, judge(snapshot, models).responses, folder, responses)
     content = export.render(found, format, out.stem if out else "model", rows)
     if out is None:
         return content

@@ -28,7 +28,8 @@ def sheet_frame(definition: Definition, runs: Sequence[Run]) -> pd.DataFrame:
 def plan_frame(definition: Definition, runs: Sequence[Run]) -> pd.DataFrame:
     """The sheet without its blank columns: run, the factors, any labels, and a note if a run has one."""
     sheet = sheet_frame(definition, runs)
-    return sheet.drop(columns=[*definition.responses, *["note"] * (not any(sheet["note"]))])
+    sheet = sheet.drop(columns=list(definition.responses))
+    return sheet if any(sheet["note"]) else sheet.drop(columns="note")
 
 
 def runs_frame(definition: Definition, runs: Sequence[Run], words: bool, details: bool) -> pd.DataFrame:
@@ -36,8 +37,9 @@ def runs_frame(definition: Definition, runs: Sequence[Run], words: bool, details
     sheet = sheet_frame(definition, runs)
     columns: dict[str, Any] = {"run": sheet.pop("run"), "state": [run.state for run in runs]}
     columns |= {name: sheet.pop(name) for name in (*definition.factors, *definition.responses)}
-    for name in () if words else definition.responses:
-        columns[name] = columns[name].mask(columns[name] == FAILED).astype(float)
+    if not words:
+        for name in definition.responses:
+            columns[name] = columns[name].mask(columns[name] == FAILED).astype(float)
     optional: dict[str, list[Any]] = {
         f"{name}_sd": [run.sd.get(name) for run in runs] for name in list(columns)[2:]
     }
@@ -61,9 +63,8 @@ def runs_frame(definition: Definition, runs: Sequence[Run], words: bool, details
 
 
 def history_frame(events: Iterable[Event]) -> pd.DataFrame:
-    return pd.DataFrame(list(events), columns=["when", *Event._fields[1:]], dtype=object).astype(
-        {"run": "int64"}
-    )
+    frame = pd.DataFrame(list(events), columns=["when", *Event._fields[1:]], dtype=object)
+    return frame.astype({"run": "int64"})
 
 
 def prediction_frame(predictions: Mapping[str, Prediction | None], inside: Mask) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Choosing the next runs, and entering them in the study."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +10,7 @@ import numpy as np
 from sondage import limits
 from sondage.axes import Array
 from sondage.design import strategy
+from sondage.design.options import Options
 from sondage.design.situation import Guess, Situation
 from sondage.errors import SondageError
 from sondage.expression.formula import parameters
@@ -16,14 +18,17 @@ from sondage.models.formula.network import Formula
 from sondage.space import points
 from sondage.space.values import is_number
 from sondage.study.definition import Response
+from sondage.study.fitted import Fitted
 from sondage.study.intake import read_settings
 from sondage.study.ledger import Ledger, Snapshot, log
-from sondage.study.modelling import Fitted, Models, gather, situation
-from sondage.study.runs import Change, Run, Value, counted
+from sondage.study.modelling import Models
+from sondage.study.observations import observations
+from sondage.study.runs import Change, Run, Value
 from sondage.tables import Table
-from sondage.tables.table import listing
+from sondage.threads import one_thread
+from sondage.words import counted, listing
 
-BATCH = 5  # runs planned at once, after the first design, when no number is asked for
+USUAL = 5  # runs planned at once, after the first design, when no number is asked for
 MAXIMA = 20  # the same for "qbc", where it is only a ceiling
 SETTLED = (
     "The committee's disagreement has settled, so it asks for no more runs. "
@@ -40,7 +45,7 @@ def suggest(ledger: Ledger, models: Models, n: int | None) -> Change:
         fitted = models.available(snapshot)
         log.info("Choosing %s", counted(wanted, "run"))
         rng = np.random.default_rng([snapshot.definition.seed, len(snapshot.runs)])
-        now = situation(snapshot, [each.goal for each in fitted.values()], rng)
+        now = situation(snapshot, fitted.values(), rng)
         x, remarks = pick(snapshot, fitted, now, wanted)
         runs = planned_runs(snapshot, fitted, x[rng.permutation(len(x))], name)
         return Change(runs, remarks=remarks + _shortfall(name, now, len(x), wanted, asked=n is not None))
@@ -48,6 +53,24 @@ def suggest(ledger: Ledger, models: Models, n: int | None) -> Change:
     return _enter(ledger, choose)
 
 
+def situation(
+    snapshot: Snapshot, fitted: Iterable[Fitted] = (), rng: np.random.Generator | None = None
+) -> Situation:
+    """The study as a strategy sees it. Without `rng`, random draws depend on the study's seed alone."""
+    definition = snapshot.definition
+    return Situation(
+        snapshot.scope.space,
+        tuple(each.goal for each in fitted),
+        measured=snapshot.settings("done"),
+        pending=snapshot.settings("planned", "running"),
+        failed=snapshot.settings("failed"),
+        exact=all(response.sd_at(1.0) == 0 for response in definition.responses.values()),
+        rng=rng or np.random.default_rng(definition.seed),
+        options=Options(**definition.options),
+    )
+
+
+@one_thread()
 def pick(
     snapshot: Snapshot, fitted: Mapping[str, Fitted], now: Situation, n: int
 ) -> tuple[Array, tuple[str, ...]]:
@@ -64,7 +87,7 @@ def add(ledger: Ledger, models: Models, table: Table, note: str) -> Change:
         x = read_settings(snapshot.definition, table)
         runs = planned_runs(snapshot, models.available(snapshot), x, "user")
         outside = [table.rows[int(i)] for i in np.flatnonzero(~snapshot.definition.space().contains(x))]
-        remarks = [f"Planned, though outside the study's region: row {listing(outside)}."] * bool(outside)
+        remarks = [f"Planned, though outside the study's region: row {listing(outside)}."] if outside else []
         return Change(tuple(replace(run, note=note) for run in runs), remarks=(*table.remarks, *remarks))
 
     return _enter(ledger, choose)
@@ -74,7 +97,7 @@ def usual_batch(snapshot: Snapshot) -> int:
     definition = snapshot.definition
     if definition.strategy == "qbc" and len(snapshot.usable("done")) >= first_design(snapshot):
         return MAXIMA
-    return max(BATCH, first_design(snapshot) - len(snapshot.usable("done", "planned", "running")))
+    return max(USUAL, first_design(snapshot) - len(snapshot.usable("done", "planned", "running")))
 
 
 def first_design(snapshot: Snapshot) -> int:
@@ -104,7 +127,7 @@ def _guesses(snapshot: Snapshot, fitted: Mapping[str, Fitted]) -> tuple[tuple[Gu
         else:
             weights = np.array([start.get(parameter, 1.0) for parameter in formula.parameters], float)
             noise = partial(_declared_noise, response, formula, weights)
-            guesses.append(Guess(formula, weights, 0 * weights, gather(snapshot, name).data.x, noise))
+            guesses.append(Guess(formula, weights, 0 * weights, observations(snapshot, name).data.x, noise))
     return tuple(guesses), tuple(remarks)
 
 
@@ -114,8 +137,6 @@ def _declared_noise(response: Response, formula: Formula, weights: Array, x: Arr
 
 def _enter(ledger: Ledger, choose: Callable[[Snapshot], Change]) -> Change:
     """Choose with no lock held. If somebody added runs or edited the definition meanwhile, choose again."""
-    seen = ledger.read()
-    change = choose(seen)
 
     def decide(now: Snapshot) -> Change:
         if len(now.runs) != len(seen.runs) or now.scope.outline != seen.scope.outline:
@@ -123,16 +144,17 @@ def _enter(ledger: Ledger, choose: Callable[[Snapshot], Change]) -> Change:
         return change
 
     while True:
-        try:
+        seen = ledger.read()
+        change = choose(seen)
+        with suppress(_Overtaken):
             return ledger.change(decide)
-        except _Overtaken:
-            change = choose(seen := ledger.read())
 
 
 class _Overtaken(Exception):
     pass
 
 
+@one_thread()
 def planned_runs(snapshot: Snapshot, fitted: Mapping[str, Fitted], x: Array, source: str) -> tuple[Run, ...]:
     """The rows of x as runs, each with its forecast, its candidate's labels, and the run that it repeats."""
     if not len(x):
@@ -180,8 +202,10 @@ def _shortfall(name: str, now: Situation, found: int, wanted: int, asked: bool) 
     if found >= wanted:
         return ()
     if name == "qbc" and has_untried(now, found):
+        if found and not asked:
+            return ()
         if found:
-            return (f"The committee's disagreement calls for {counted(found, 'run')}, not {wanted}.",) * asked
+            return (f"The committee's disagreement calls for {counted(found, 'run')}, not {wanted}.",)
         if len(now.pending):
             return ("The committee asks for nothing beyond the pending runs. Record their results first.",)
         return (SETTLED,)

@@ -64,16 +64,25 @@ class Change:
 
     @property
     def summary(self) -> str:
-        states = Counter(run.state for run in self.added + self.updated)
-        parts = [f"{states[state]} {state}" for state in STATES if states[state]]
+        changed = self.added + self.updated
         new = f", {len(self.added)} of them new" if self.added and self.updated else ""
-        runs = counted(states.total(), "run" if self.updated else "new run")
-        sentences = [f"Recorded {runs}{new}: {', '.join(parts)}." if self else "Nothing changed."]
+        runs = counted(len(changed), "run" if self.updated else "new run")
+        sentences = [f"Recorded {runs}{new}: {tally(by_state(changed))}." if self else "Nothing changed."]
         if self.known:
             sentences.append(f"{counted(self.known, 'row')} had been recorded already.")
         if self.blank:
             sentences.append(f"No result yet in {counted(self.blank, 'row')}.")
         return " ".join(sentences)
+
+
+def by_state(runs: Iterable[Run]) -> dict[str, int]:
+    counts = Counter(run.state for run in runs)
+    return {state: counts[state] for state in STATES}
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    """Counts in a sentence: "2 planned, 30 done", or "none"."""
+    return ", ".join(f"{count:,} {state}" for state, count in counts.items() if count) or "none"
 
 
 def numbered(numbers: Iterable[int]) -> str:

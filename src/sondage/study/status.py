@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from sondage.models.formula.summary import Parameter, Summary
-from sondage.study.runs import numbered
+from sondage.study.runs import numbered, tally
 from sondage.words import counted, listing
 
 Verdict = Literal["too-few", "continue", "noise-limited", "stop"]
@@ -95,8 +95,7 @@ class Status:
 
     @property
     def tally(self) -> str:
-        counts = {**self.runs, "excluded": len(self.excluded)}
-        return ", ".join(f"{count:,} {state}" for state, count in counts.items() if count) or "none"
+        return tally({**self.runs, "excluded": len(self.excluded)})
 
 
 def conclude(responses: dict[str, ResponseStatus], runs: dict[str, int], excluded: list[int]) -> Status:
@@ -112,10 +111,10 @@ def conclude(responses: dict[str, ResponseStatus], runs: dict[str, int], exclude
     worst, pending = deciding[name], runs["planned"] + runs["running"]
     if worst.verdict == "stop" and len(deciding) > 1:
         summary = f"{listing(deciding)} have reached their targets."
+    elif any(each.runs for each in responses.values()):
+        summary = _summary(name, worst)
     else:
-        summary = (
-            _summary(name, worst) if any(r.runs for r in responses.values()) else "There are no results yet."
-        )
+        summary = "There are no results yet."
     remarks = list(dict.fromkeys(_remarks(responses, name if worst.verdict == "continue" else None)))
     if worst.verdict == "stop" and (others := [other for other in responses if other not in deciding]):
         remarks.append(f"The verdict leaves out {listing(others)}, for which there is no target.")
@@ -130,10 +129,10 @@ def _summary(name: str, each: ResponseStatus) -> str:
         if each.spread == 0 and each.runs > 1:
             return f"All {each.runs} results for {name} are the same, so its model cannot be judged yet."
         return f"With only {counted(each.runs, 'result')}, the model of {name} cannot be judged yet."
-    relative = isinstance(each.target, str) and each.score is not None
-    size = (
-        f"{_rough(float(str(each.target)[:-1]) * (each.score or 0))}%" if relative else each.amount(each.rmse)
-    )
+    if isinstance(each.target, str) and each.score is not None:
+        size = f"{_rough(float(each.target.removesuffix('%')) * each.score)}%"
+    else:
+        size = each.amount(each.rmse)
     error, target = f"The model of {name} is off by about {size}", each.amount(each.target)
     if each.untested:
         factor, why = next(iter(each.untested.items()))
@@ -162,10 +161,13 @@ def _advice(worst: ResponseStatus, pending: int) -> str:
         return "You can stop measuring, and use the model." + " Cancel what is still planned." * bool(pending)
     if worst.verdict == "noise-limited":
         return "Reduce the noise of the measurements, raise the target, or accept the model as it is."
-    step = f"Measure and record the {counted(pending, 'pending run')}" if pending else None
+    if pending:
+        step = f"Measure and record the {counted(pending, 'pending run')}"
+    else:
+        step = "Ask for more runs" if worst.runs else "Ask for the first runs"
     if worst.verdict == "continue" and worst.target is None and not worst.untested:
-        return f"{step or 'Ask for more runs'} if that is too much. With a target, Sondage says when to stop."
-    return f"{step or 'Ask for more runs' if worst.runs else step or 'Ask for the first runs'}."
+        return f"{step} if that is too much. With a target, Sondage says when to stop."
+    return f"{step}."
 
 
 def _remarks(responses: Mapping[str, ResponseStatus], spoken_for: str | None) -> Iterator[str]:

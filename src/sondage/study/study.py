@@ -15,13 +15,15 @@ from sondage.space.values import choice
 from sondage.study import corrections, folder, frames, planning, sheets
 from sondage.study.corrections import Numbers
 from sondage.study.definition import Definition, Response
+from sondage.study.fitted import Fitted
 from sondage.study.inquiry import Inquiry
 from sondage.study.intake import intake, read_candidates, read_for, read_settings
 from sondage.study.ledger import Ledger, Scope, Snapshot, log
-from sondage.study.modelling import Fitted, Models, NoModel, gather
-from sondage.study.runs import Change, counted
+from sondage.study.modelling import Models
+from sondage.study.runs import Change
 from sondage.study.status import Status
 from sondage.tables import Source, table_bytes
+from sondage.words import counted
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -147,11 +149,7 @@ class Study(Inquiry):
     def sheet(self, runs: Numbers | None = None, *, out: File | None = None) -> pd.DataFrame:
         """The sheet to fill in for these runs, or for all that are pending. It plans nothing."""
         snapshot = self._ledger.read()
-        chosen = (
-            [run for run in snapshot.runs if run.pending]
-            if runs is None
-            else corrections.find(snapshot, runs)
-        )
+        chosen = corrections.find_or_pending(snapshot, runs)
         frame = frames.sheet_frame(snapshot.definition, chosen)
         if out is not None and chosen:
             self.write(frame, out, fill_in=True)
@@ -187,7 +185,7 @@ class Study(Inquiry):
         """
         seen = self._ledger.read()
         rows = read_for(seen.definition, table, sheet=sheet, decimal=decimal)
-        source = Path(table).name if isinstance(table, str | os.PathLike) else rows.name
+        source = Path(rows.name).name
         options = {"amend": amend, "as_used": as_used, "new": new, "skip_known": skip_known}
 
         def work_out(now: Snapshot) -> Change:
@@ -200,9 +198,8 @@ class Study(Inquiry):
             return change
         if not change:
             return _logged(change)
-        return _logged(
-            self._ledger.change(lambda now: change if now.follows(seen) else work_out(now), source)
-        )
+        done = self._ledger.change(lambda now: change if now.follows(seen) else work_out(now), source)
+        return _logged(done)
 
     def run(
         self,
@@ -254,17 +251,15 @@ class Study(Inquiry):
         snapshot = self._ledger.read()
         rows = read_for(snapshot.definition, table, sheet=sheet, decimal=decimal)
         x = read_settings(snapshot.definition, rows)
-        predictions: dict[str, Any] = dict.fromkeys(snapshot.definition.responses)
-        remarks = list(rows.remarks)
-        for name in predictions:
-            try:
-                fitted = self._models.fitted(gather(snapshot, name))
-                log.info("Predicting %s", name)
-                predictions[name] = fitted.predict(x, measurement)
-            except NoModel as error:
-                remarks.append(str(error))
-        if not any(predictions.values()):
+        fits, missing = self._models.attempt(snapshot)
+        remarks = [*rows.remarks, *missing.values()]
+        if not fits:
             raise SondageError(f"There is no model to predict with. {remarks[-1]}")
+        log.info("Predicting at %s", counted(len(x), "setting"))
+        predictions = {
+            name: fits[name].predict(x, measurement) if name in fits else None
+            for name in snapshot.definition.responses
+        }
         frame = frames.prediction_frame(predictions, snapshot.definition.space().contains(x))
         if settings:
             frame = pd.DataFrame(snapshot.scope.box.decode(x)).join(frame)
@@ -281,7 +276,7 @@ class Study(Inquiry):
         snapshot = self._ledger.read()
         names = list(snapshot.definition.responses)
         name = names[0] if response is None and len(names) == 1 else choice("The response", response, names)
-        return self._models.fitted(gather(snapshot, name))
+        return self._models.fitted(snapshot, name)
 
     def export(
         self,
@@ -297,10 +292,8 @@ class Study(Inquiry):
         """
         from sondage.study import exporting
 
-        ledger, path = self._ledger, None if out is None else Path(out).expanduser()
-        return exporting.write(
-            ledger.read(), self._models, ledger.store, self.path, path, format, responses, rows
-        )
+        path = None if out is None else Path(out).expanduser()
+        return exporting.write(self._ledger.read(), self._models, self.path, path, format, responses, rows)
 
     def cancel(self, runs: Numbers | None = None, reason: str = "") -> Change:
         """Give up these planned runs, or all that are pending. A result that still comes in is accepted."""

@@ -1,7 +1,6 @@
 """Judging each response's model, and with them the study."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -12,57 +11,54 @@ import numpy as np
 from sondage.axes import Array
 from sondage.models.formula.summary import Parameter, Summary
 from sondage.space import Categorical
+from sondage.study.digest import digest
+from sondage.study.fitted import Fitted
 from sondage.study.ledger import Snapshot, log
-from sondage.study.modelling import Evidence, Fitted, Models, NoModel, digest, gather, situation
+from sondage.study.modelling import Models, NoModel
+from sondage.study.observations import Observations, observations
+from sondage.study.planning import situation
 from sondage.study.response import MODELS
-from sondage.study.runs import STATES
+from sondage.study.runs import by_state
 from sondage.study.status import ResponseStatus, Status, Verdict, conclude
-from sondage.study.store import Store
+from sondage.threads import one_thread
 
 REGION = 512  # points over which the error is averaged
 UNTESTED = 0.3  # a factor is untested while this share of the region lies beyond every run's value
 
 
-def judge(snapshot: Snapshot, models: Models, store: Store) -> Status:
+def judge(snapshot: Snapshot, models: Models) -> Status:
     @cache
     def region() -> Array:
         from sondage.design import failures
 
-        return failures.region(
-            situation(snapshot, (), np.random.default_rng(snapshot.definition.seed)), REGION
-        )
+        return failures.region(situation(snapshot), REGION)
 
     if not snapshot.usable("done"):
         assert snapshot.scope.space  # an empty region is better reported now than at the first `suggest`
-    responses = {
-        name: _response(snapshot, gather(snapshot, name), models, store, region)
-        for name in snapshot.definition.responses
-    }
-    states = Counter(run.state for run in snapshot.runs)
+    responses = {name: _response(snapshot, name, models, region) for name in snapshot.definition.responses}
     excluded = [run.number for run in snapshot.runs if run.excluded is not None]
-    return conclude(responses, {state: states[state] for state in STATES}, excluded)
+    return conclude(responses, by_state(snapshot.runs), excluded)
 
 
-def _response(
-    snapshot: Snapshot, evidence: Evidence, models: Models, store: Store, region: Callable[[], Array]
-) -> ResponseStatus:
-    response, scope, slot = evidence.response, snapshot.scope, f"status {evidence.name}"
-    blank = ResponseStatus(len(evidence.runs), response.unit, response.target, response.model)
-    if not evidence.runs:
+def _response(snapshot: Snapshot, name: str, models: Models, region: Callable[[], Array]) -> ResponseStatus:
+    observed, scope, slot = observations(snapshot, name), snapshot.scope, f"status {name}"
+    response = observed.response
+    blank = ResponseStatus(len(observed.runs), response.unit, response.target, response.model)
+    if not observed.runs:
         return blank
-    failed = snapshot.settings("failed")
-    key = digest(
-        (evidence.key, scope.outline, scope.candidates, snapshot.stamp if len(failed) else ""),
-        np.array([(run.number, *run.forecast.get(evidence.name, (0, 0))) for run in evidence.runs], float),
-    )
-    if content := store.cached(slot, key):
+    # Once runs have failed, the region that is judged depends on every other run too.
+    others = snapshot.stamp if snapshot.usable("failed") else ""
+    forecasts = np.array([(run.number, *run.forecast.get(name, (0, 0))) for run in observed.runs], float)
+    key = digest(observed.key, scope.outline, scope.candidates, others, forecasts)
+    if content := models.store.cached(slot, key):
         with suppress(ValueError, TypeError, KeyError):
             return _from_json(content)
     try:
-        status = _assess(blank, snapshot, models.fitted(evidence), region())
+        with one_thread():
+            status = _assess(blank, snapshot, models.fitted(snapshot, name), region())
     except NoModel as error:
         status = replace(blank, problem=str(error))
-    store.cache(slot, key, json.dumps(asdict(status)).encode())
+    models.store.cache(slot, key, json.dumps(asdict(status)).encode())
     return status
 
 
@@ -70,19 +66,23 @@ def _assess(blank: ResponseStatus, snapshot: Snapshot, fitted: Fitted, region: A
     from sondage.models.accuracy import assess
     from sondage.models.fitting import choose_criterion
 
-    evidence, model = fitted.evidence, fitted.model
-    data, response = evidence.data, evidence.response
-    log.info("Estimating the error of %s", evidence.name)
+    observed, model = fitted.observed, fitted.model
+    data, response = observed.data, observed.response
+    log.info("Estimating the error of %s", observed.name)
     tolerance = None if response.target is None else fitted.tolerance(region)
     accuracy = assess(model, data, region, tolerance, fitted.noise(region), forecasts_of(snapshot, fitted))
-    untested = dict(_untested(evidence, region))
+    untested = dict(_untested(observed, region))
     met = accuracy.score_high is not None and accuracy.score_high <= 1
     verdict: Verdict = "continue"
     if accuracy.too_few:
         verdict = "too-few"
     elif not untested:
         verdict = "stop" if met else "noise-limited" if accuracy.noise_limited else "continue"
-    needed = None if accuracy.too_few or (untested and met) else accuracy.runs_needed
+    needed: int | None = None
+    if verdict == "stop":
+        needed = 0
+    elif accuracy.runs_needed is not None and not accuracy.too_few and not met:
+        needed = max(int(accuracy.runs_needed), 1)
     return replace(
         blank,
         verdict=verdict,
@@ -91,8 +91,8 @@ def _assess(blank: ResponseStatus, snapshot: Snapshot, fitted: Fitted, region: A
         noise_sd=_number(accuracy.noise_sd),
         score=_number(accuracy.score),
         spread=fitted.spread,
-        runs_needed=0 if verdict == "stop" else None if needed is None else max(int(needed), 1),
-        outliers=sorted(evidence.runs[row].number for row in model.left_out.outliers),
+        runs_needed=needed,
+        outliers=sorted(observed.runs[row].number for row in model.left_out.outliers),
         untested=untested,
         criterion=choose_criterion(data, response.model, response.criterion),
         formula=getattr(model, "summary", None),
@@ -101,7 +101,7 @@ def _assess(blank: ResponseStatus, snapshot: Snapshot, fitted: Fitted, region: A
 
 def forecasts_of(snapshot: Snapshot, fitted: Fitted) -> Array:
     """Each row's prediction from before it was measured, moved along the model if its settings changed."""
-    runs, name, data = fitted.evidence.runs, fitted.evidence.name, fitted.evidence.data
+    runs, name, data = fitted.observed.runs, fitted.observed.name, fitted.data
     forecasts = np.array([run.forecast.get(name, (np.nan, np.nan)) for run in runs], float)
     if moved := [i for i, run in enumerate(runs) if name in run.forecast and run.planned != run.settings]:
         planned = snapshot.scope.matrix([{**runs[i].settings, **runs[i].planned} for i in moved])
@@ -109,11 +109,11 @@ def forecasts_of(snapshot: Snapshot, fitted: Fitted) -> Array:
     return forecasts
 
 
-def _untested(evidence: Evidence, region: Array) -> Iterator[tuple[str, str]]:
+def _untested(observed: Observations, region: Array) -> Iterator[tuple[str, str]]:
     """The factors whose effect the runs cannot show, and why. A formula vouches for its own shape."""
-    response, factors = evidence.response, evidence.definition.factors
+    response, factors = observed.response, observed.definition.factors
     formula = response.formula(factors)
-    for (name, factor), tried, wanted in zip(factors.items(), evidence.data.x.T, region.T, strict=True):
+    for (name, factor), tried, wanted in zip(factors.items(), observed.data.x.T, region.T, strict=True):
         if not np.ptp(wanted) or (formula is not None and name not in formula.names):
             continue
         low, high, unit = tried.min(), tried.max(), f" {factor.unit}" if factor.unit else ""
