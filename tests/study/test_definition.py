@@ -4,9 +4,11 @@ import re
 import numpy as np
 import pytest
 
+from sondage import limits
 from sondage.errors import SondageError
 from sondage.space import Categorical, Numeric
-from sondage.study.definition import TEMPLATE, Definition, Response
+from sondage.study.definition import Definition, Response
+from sondage.study.definition_text import TEMPLATE
 
 BASE = "[responses.y]\n[factors.time]\nlow = 1\nhigh = 9\n"
 
@@ -72,6 +74,10 @@ def test_only_the_meaning_counts():
         (BASE + "step = 0,5\n", "line 5.*decimals with a point"),
         (BASE + "sd = 2%\n", "percentage in quotes"),
         (BASE + "unit = h\n", "text in quotes"),
+        (BASE + "step =\u00a01\n", "line 5.*no-break space"),
+        (BASE + "\u200bstep = 1\n", "line 5.*zero width space"),
+        (BASE + "step = 1e-320\n", "step .* is too fine"),
+        (BASE.replace("9", "1e200"), "high is too large"),
         (BASE + "log = True\n", "lower case"),
         (BASE + "[factors.débit]\n", "name in quotes"),
         (BASE + "[factors.time]\n", "only once"),
@@ -98,6 +104,22 @@ def test_a_mistake_gets_a_message_naming_the_file_and_cause(text, message, tmp_p
     (path := tmp_path / "study.toml").write_text(text, encoding="utf-8")
     with pytest.raises(SondageError, match=f"study.toml: .*{message}"):
         Definition.read(path)
+
+
+@pytest.mark.parametrize(
+    "limit, text",
+    [
+        ("QUANTITIES", BASE + "[responses.z]"),
+        ("LEVELS", BASE + '[factors.s]\nlevels = ["a"]\nretired = ["b"]'),
+        ("CONSTRAINTS", 'constraints = ["2 <= time <= 3"]\n' + BASE),
+        ("DEFINITION_LENGTH", BASE),
+    ],
+)
+def test_a_definition_over_a_limit_is_refused(monkeypatch, limit, text):
+    Definition.from_toml(text)
+    monkeypatch.setattr(limits, limit, 1)
+    with pytest.raises(SondageError, match=r"\b1 (or fewer|values|constraints|characters)"):
+        Definition.from_toml(text)
 
 
 def test_a_file_saved_by_notepad_is_read_or_explained(tmp_path):

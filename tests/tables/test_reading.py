@@ -354,8 +354,8 @@ def test_a_stray_far_cell_in_an_opendocument_file_is_refused_before_it_is_opened
             '<table:table table:name="a" xmlns:table="urn:oasis:names:tc:opendocument:xmlns:table:1.0" '
             'xmlns:office="urn:oasis:names:tc:opendocument:xmlns:office:1.0">'
             f'<table:table-row>{cell}</table:table-row><table:table-row table:number-rows-repeated="99999"/>'
-            f'<table:table-row><table:table-cell table:number-columns-repeated="999"/>{cell}</table:table-row>'
-            "</table:table>",
+            '<table:table-row><table:table-cell table:number-columns-repeated="999"/>'
+            f"{cell}</table:table-row></table:table>",
         )
     with pytest.raises(SondageError, match="stray cells"):
         read_table(out.getvalue())

@@ -50,7 +50,9 @@ def parse_comparisons(text: str, known: Iterable[str] = ()) -> tuple[Comparison,
     left, links = parser.sum(), []
     while parser.token.kind in _RELATIONS:
         relation = cast(Relation, parser.take().kind)
-        links.append(Comparison(left, relation, left := parser.sum()))
+        right = parser.sum()
+        links.append(Comparison(left, relation, right))
+        left = right
     parser.expect("end")
     if not links:
         parser.fail("a constraint needs <=, >= or ==")
@@ -138,7 +140,7 @@ class _Parser:
         else:
             tree = self.atom()
             if self.token.kind in ("²", "³"):
-                tree = self.apply("**", tree, Number(unicodedata.digit(self.take().kind) * 1.0))
+                tree = self.apply("**", tree, Number(float(unicodedata.digit(self.take().kind))))
             if self.token.kind == "**":
                 tree = self.apply(self.take().kind, tree, self.signed())
         self.nesting -= 1
@@ -196,11 +198,8 @@ class _Parser:
         strangers = {name for tree in trees for name in tree.names} - set(self.known.values())
         outside = re.sub("`[^`]*`", lambda quoted: " " * len(quoted[0]), self.text)
         for name in self.known:
-            if (
-                not name.isidentifier()
-                and strangers.intersection(re.findall(r"\w+", name))
-                and name in outside
-            ):
+            torn = not name.isidentifier() and strangers.intersection(re.findall(r"\w+", name))
+            if torn and name in outside:
                 self.fail("a name needs backticks", outside.index(name))
 
     def check_depth(self, depth: int) -> None:

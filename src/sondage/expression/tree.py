@@ -93,7 +93,7 @@ class Apply(Expression):
             case "*" | "/" | "chain":
                 return f"{_within(first, 2)} {'/' if self.op == '/' else '*'} {_within(rest[0], 3)}"
             case "**":
-                return f"{_within(first, 5)}^{_within(rest[0], 4)}"
+                return f"{_within(first, _TIGHTEST)}^{_within(rest[0], 4)}"
         return f"{self.op}({', '.join(map(str, self.args))})"
 
 
@@ -123,10 +123,15 @@ def quote(name: str) -> str:
 
 ZERO, HALF, ONE, TWO = Number(0.0), Number(0.5), Number(1.0), Number(2.0)
 _BINDING = {"+": 1, "*": 2, "/": 2, "chain": 2, "-": 3, "**": 4}
+_TIGHTEST = 5  # a name, a number or a call
 
 
 def _within(part: Expression, binding: int) -> str:
-    own = _BINDING.get(part.op, 5) if isinstance(part, Apply) else 3 if str(part).startswith("-") else 5
+    """A part's text, in brackets if it binds less tightly than its place needs."""
+    if isinstance(part, Apply):
+        own = _BINDING.get(part.op, _TIGHTEST)
+    else:
+        own = _BINDING["-"] if str(part).startswith("-") else _TIGHTEST
     return f"({part})" if own < binding else str(part)
 
 
@@ -157,9 +162,8 @@ def _power(a: Expression, b: Expression) -> Expression:
     return ONE if b == ZERO else a if b == ONE else _call("**", a, b)
 
 
-def _over(a: Expression, b: Expression = ONE) -> Expression:
-    """b / a."""
-    return _call("/", b, a)
+def _ratio(top: Expression, bottom: Expression) -> Expression:
+    return _call("/", top, bottom)
 
 
 def _square(a: Expression) -> Expression:
@@ -178,7 +182,7 @@ def _shares(a: Expression, b: Expression) -> list[Expression]:
 
 def _angle_slopes(f: Expression, y: Expression, x: Expression) -> list[Expression]:
     radius = _sum(_square(x), _square(y))
-    return [_over(radius, x), _negative(_over(radius, y))]
+    return [_ratio(x, radius), _negative(_ratio(y, radius))]
 
 
 def _erf(a: Any) -> Any:
@@ -193,29 +197,29 @@ _OPERATIONS: dict[str, tuple[Callable[..., Any], Callable[..., list[Expression]]
     "-": (np.negative, lambda f, a: [Number(-1.0)]),
     "*": (np.multiply, lambda f, a, b: [b, a]),
     "chain": (lambda a, b: np.where((a == 0) | (b == 0), 0.0, a * b), lambda f, a, b: [b, a]),
-    "/": (np.divide, lambda f, a, b: [_over(b), _negative(_over(b, f))]),
+    "/": (np.divide, lambda f, a, b: [_ratio(ONE, b), _negative(_ratio(f, b))]),
     "**": (
         np.power,
         lambda f, a, b: [_chain(b, _power(a, _sum(b, Number(-1.0)))), _chain(f, _call("log", a))],
     ),
     "exp": (np.exp, lambda f, a: [f]),
     "expm1": (np.expm1, lambda f, a: [_call("exp", a)]),
-    "log": (np.log, lambda f, a: [_over(a)]),
-    "log1p": (np.log1p, lambda f, a: [_over(_sum(ONE, a))]),
-    "log2": (np.log2, lambda f, a: [_over(a, Number(1 / math.log(2)))]),
-    "log10": (np.log10, lambda f, a: [_over(a, Number(1 / math.log(10)))]),
-    "sqrt": (np.sqrt, lambda f, a: [_over(f, HALF)]),
+    "log": (np.log, lambda f, a: [_ratio(ONE, a)]),
+    "log1p": (np.log1p, lambda f, a: [_ratio(ONE, _sum(ONE, a))]),
+    "log2": (np.log2, lambda f, a: [_ratio(Number(1 / math.log(2)), a)]),
+    "log10": (np.log10, lambda f, a: [_ratio(Number(1 / math.log(10)), a)]),
+    "sqrt": (np.sqrt, lambda f, a: [_ratio(HALF, f)]),
     "abs": (np.abs, lambda f, a: [_call("sign", a)]),
     "sign": (np.sign, lambda f, a: [ZERO]),
     "sin": (np.sin, lambda f, a: [_call("cos", a)]),
     "cos": (np.cos, lambda f, a: [_negative(_call("sin", a))]),
     "tan": (np.tan, lambda f, a: [_sum(ONE, _square(f))]),
-    "asin": (np.arcsin, lambda f, a: [_over(_cosine_of(a))]),
-    "acos": (np.arccos, lambda f, a: [_negative(_over(_cosine_of(a)))]),
-    "atan": (np.arctan, lambda f, a: [_over(_sum(ONE, _square(a)))]),
+    "asin": (np.arcsin, lambda f, a: [_ratio(ONE, _cosine_of(a))]),
+    "acos": (np.arccos, lambda f, a: [_negative(_ratio(ONE, _cosine_of(a)))]),
+    "atan": (np.arctan, lambda f, a: [_ratio(ONE, _sum(ONE, _square(a)))]),
     "sinh": (np.sinh, lambda f, a: [_call("cosh", a)]),
     "cosh": (np.cosh, lambda f, a: [_call("sinh", a)]),
-    "tanh": (np.tanh, lambda f, a: [_over(_square(_call("cosh", a)))]),
+    "tanh": (np.tanh, lambda f, a: [_ratio(ONE, _square(_call("cosh", a)))]),
     "erf": (_erf, lambda f, a: [_chain(Number(2 / math.pi**0.5), _call("exp", _negative(_square(a))))]),
     "atan2": (np.arctan2, _angle_slopes),
     "min": (np.minimum, lambda f, a, b: _shares(b, a)),

@@ -77,9 +77,8 @@ class Constraints:
     def shortfall(self, x: Array, weight: Array) -> Array:
         """How badly each row misses, as a weighted sum over the comparisons; 0 if it is feasible."""
         excess, _, margin = self.measure(x)
-        miss = np.where(self.equal, np.abs(excess), excess) + np.where(
-            self.strict, 2 * margin + 1e-300, -margin
-        )
+        allowed = np.where(self.strict, -2 * margin - 1e-300, margin)
+        miss = np.where(self.equal, np.abs(excess), excess) - allowed
         return np.nan_to_num(np.maximum(miss, 0.0), nan=1e150, posinf=1e150) @ weight
 
     def tighten(self, low: Array, high: Array) -> tuple[Array, Array]:

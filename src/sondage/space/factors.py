@@ -1,5 +1,6 @@
 """What a user declares about a factor."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -91,10 +92,12 @@ class Numeric(_Factor):
             raise SondageError(f"low ({self.low}) is above high ({self.high}). Swap them.")
         self._check_log(min(self.low, self.low if self.earlier_value is None else self.earlier_value))
         span = self.high - self.low
-        if span == np.inf:
-            raise SondageError("the range is too wide to compute with. Use a larger unit.")
         if self.step is not None and self.step <= 0:
             raise SondageError(f"step must be above 0, not {self.step}. Leave it out to allow any value.")
+        if self.step is not None and span > self.step * limits.MAGNITUDE:
+            raise SondageError(
+                f"step ({self.step}) is too fine to compute with. Leave it out to allow any value."
+            )
         if self.step is not None and 0 < span < self.step * (1 - 1e-9):
             raise SondageError(
                 f"step ({self.step}) is wider than the range {self.low} to {self.high}. Use a smaller step "
@@ -133,14 +136,14 @@ class Categorical(_Factor):
     def __post_init__(self) -> None:
         super().__post_init__()
         levels, retired = check.sequence("levels", self.levels), check.sequence("retired", self.retired)
-        if not 0 < len(levels) <= limits.LEVELS:
-            raise SondageError(f"levels must list from 1 to {limits.LEVELS:,} values, not {len(levels):,}.")
+        if not levels or len(levels + retired) > limits.LEVELS:
+            raise SondageError(f"levels must list from 1 to {limits.LEVELS:,} values, retired ones included.")
         known = [_level("a level", level) for level in levels + retired]
         if len({(isinstance(level, str), isinstance(level, bool)) for level in known}) > 1:
             known = [str(level) for level in known]
-        if len(set(known)) < len(known):
-            twice = next(level for level in known if known.count(level) > 1)
-            raise SondageError(f"the level {twice!r} is listed twice. Keep one.")
+        commonest, count = Counter(known).most_common(1)[0]
+        if count > 1:
+            raise SondageError(f"the level {commonest!r} is listed twice. Keep one.")
         object.__setattr__(self, "levels", tuple(known[: len(levels)]))
         object.__setattr__(self, "retired", tuple(known[len(levels) :]))
         if not self.numeric and (self.sd is not None or self.log):
@@ -225,9 +228,10 @@ def _label(value: Any) -> str:
 def _conversions(key: str, value: Any) -> dict[str, float | str]:
     rules: dict[str, float | str] = {}
     for unit, rule in check.table(key, value).items():
-        if parse(rule).names != ("x",) if isinstance(rule, str) else check.number(key, rule) == 0:
+        rule = str(rule) if isinstance(rule, str) else check.number(key, rule)
+        if rule == 0 or (isinstance(rule, str) and parse(rule).names != ("x",)):
             raise SondageError(
                 f'{key} needs a multiplier, or a formula in x such as "x + 273.15", for {unit}.'
             )
-        rules[check.text(key, unit)] = str(rule) if isinstance(rule, str) else check.number(key, rule)
+        rules[check.text(key, unit)] = rule
     return rules

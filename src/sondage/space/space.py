@@ -146,13 +146,14 @@ class Space:
     def pool(self, n: int, rng: np.random.Generator) -> Array:
         """About n distinct feasible runs, boundaries included; or all of a small finite space."""
         if self.finite is not None:
-            return self.finite[rng.permutation(len(self.finite))[: None if len(self.finite) <= SMALL else n]]
+            order = rng.permutation(len(self.finite))
+            return self.finite[order if len(order) <= SMALL else order[:n]]
         u = 0.5 + STRETCH * (points.sobol(n // 2, len(self.names), rng) - 0.5)
         outer = points.spread(self.scales, u.clip(0, 1))
         if self._region is None or n < 2:
             return points.distinct(np.vstack([self.sample(n - n // 2, rng), outer]))
-        inner, unit = np.split(self.sample(n, rng), [n - n // 2])
-        unit = self.axes.to_unit(unit)
+        inner, rest = np.split(self.sample(n, rng), [n - n // 2])
+        unit = self.axes.to_unit(rest)
         # A quarter go much further, since the corners of a simplex are seldom near a sample.
         stretch = np.where(np.arange(len(unit)) % 4 == 3, 2.5, STRETCH)[:, None]
         far = self.axes.from_unit(unit.mean(axis=0) + stretch * (unit - unit.mean(axis=0)))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sondage import limits
 from sondage.axes import Array
 from sondage.errors import SondageError, nearest
 
@@ -25,10 +26,14 @@ def number(key: str, value: Any) -> float:
         raise SondageError(f"{key} must be a number{advice}, not {value!r}.")
     if isinstance(value, Integral) and abs(int(value)) < 2**53:
         return int(value)
-    result = float(str(value)) if isinstance(value, np.floating | Integral) else float(value)
-    if not math.isfinite(result):
-        raise SondageError(f"{key} must be a finite number, not {result}.")
-    return result
+    if isinstance(value, float | np.floating) and not math.isfinite(value):
+        raise SondageError(f"{key} must be a finite number, not {value}.")
+    result = float(str(value)) if isinstance(value, np.floating) else value
+    if abs(result) > limits.MAGNITUDE:
+        raise SondageError(
+            f"{key} is too large to compute with: over {limits.MAGNITUDE:g}. Use a larger unit."
+        )
+    return float(result)
 
 
 def text(key: str, value: Any) -> str:

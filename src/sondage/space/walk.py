@@ -36,11 +36,10 @@ def walk(
             direction[np.abs(gap).max(axis=1) < 1e-9] = 0.0
             length = rng.normal(size=n) / np.sqrt(free.sum())
         else:
-            moved = (
-                rng.choice(np.flatnonzero(free), rank + 1, replace=False)
-                if rank
-                else turns[[step - step // 3]]
-            )
+            if rank:
+                moved = rng.choice(np.flatnonzero(free), rank + 1, replace=False)
+            else:
+                moved = turns[[step - step // 3]]
             direction = np.zeros(len(low))
             direction[moved] = span[moved] * (np.linalg.svd(normal[:, moved])[2][-1] if rank else 1.0)
             length = rng.normal(size=n) * 10 ** rng.uniform(-2.5, 0, n)

@@ -25,14 +25,22 @@ def check_edit(edits: Edits, runs: Sequence[Run]) -> list[str]:
     ended = [run for run in runs if run.finished]
     pending = [run for run in runs if not run.finished and run.waiting != "cancelled"]
     remarks = edits.check(_measured(edits, ended))
-    try:
-        edits.check(_measured(edits, pending))
-    except SondageError as error:
+    if doubt := _doubt(edits, pending):
+        concerned = [run for run in pending if _doubt(edits, [run])] or pending
+        which = "--all" if len(concerned) == len(pending) else "DIR RUNS"
         raise SondageError(
-            f"{error} This only concerns {numbered(run.number for run in pending)}, not measured yet, so you "
-            "may cancel them instead: `sondage cancel --all`."
-        ) from None
+            f"{doubt} This only concerns {numbered(run.number for run in concerned)}, not measured yet, so "
+            f"you may cancel {'them' if len(concerned) > 1 else 'it'} instead: `sondage cancel {which}`."
+        )
     return remarks
+
+
+def _doubt(edits: Edits, runs: Sequence[Run]) -> SondageError | None:
+    try:
+        edits.check(_measured(edits, runs))
+    except SondageError as error:
+        return error
+    return None
 
 
 def carried(edits: Edits, runs: Sequence[Run]) -> tuple[Run, ...]:
@@ -83,7 +91,7 @@ def rewritten(stored: Run, before: Run, after: Run) -> Run:
     """What to store when a run that reads as `before` under today's definition becomes `after`."""
     if stored.version == after.version:
         return after
-    old, new = ({cell[1:3]: cell[3] for cell in _cells(run)} for run in (before, after))
+    old, new = ({(field, name): value for _, field, name, value in _cells(run)} for run in (before, after))
     later = [(after.version, *key, new.get(key)) for key in old | new if old.get(key) != new.get(key)]
     kept = {field: getattr(stored, field) for field in (*_FIELDS, "version")}
     return replace(after, **kept, later=(*stored.later, *later))
@@ -115,5 +123,5 @@ def _measured(edits: Edits, runs: Sequence[Run]) -> Iterator[tuple[int, str, Val
 
 def _value(edits: Edits, version: int, name: str, value: Value) -> Value:
     pair = edits.carry(version, name, value)
-    assert pair
+    assert pair, "a dropped name has no standing cell"
     return pair[1]

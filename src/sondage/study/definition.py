@@ -17,13 +17,22 @@ from sondage.expression.formula import parameters
 from sondage.space import Categorical, Factor, Numeric, Space
 from sondage.space import values as check
 from sondage.space.constraints import read_constraint
-from sondage.study.definition_text import TEMPLATE, read_toml, toml_key, write_toml
+from sondage.study.definition_text import read_toml, toml_key, write_toml
 from sondage.study.response import MODELS, Response
-
-__all__ = ["TEMPLATE", "Definition", "Response"]
 
 RESERVED = ("run", "state", "note", "extrapolated")
 SUFFIXES = ("_sd", "_low", "_high")
+_SYNONYMS = {
+    word: key
+    for key, words in {
+        "low": "min minimum",
+        "high": "max maximum upper",
+        "levels": "values choices",
+        "sd": "noise sigma",
+        "model": "formula",
+    }.items()
+    for word in words.split()
+}
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -64,10 +73,15 @@ class Definition:
             options=read_options(strategy, options),
         )
         self._check_names()
-        if len(self.constraints) > limits.CONSTRAINTS:
-            raise SondageError(f"There are more than {limits.CONSTRAINTS} constraints. Combine or drop some.")
+        if "\0" in (self.candidates or ""):
+            raise SondageError(f"candidates must be the name of a file, not {self.candidates!r}.")
+        links = 0
         for text in self.constraints:
-            read_constraint(text, self.factors)
+            links += len(read_constraint(text, self.factors))
+            if links > limits.CONSTRAINTS:
+                raise SondageError(
+                    f"There are more than {limits.CONSTRAINTS} constraints. Combine or drop some."
+                )
         for name, response in self.responses.items():
             with _place(f"[responses.{toml_key(name)}]"):
                 self._check_formula(response)
@@ -77,7 +91,8 @@ class Definition:
         """Read a study.toml. Messages name the file."""
         with _place(f"{path}:"):
             try:
-                return cls.from_toml(Path(path).read_text(encoding="utf-8-sig"))
+                with open(path, encoding="utf-8") as file:
+                    return cls.from_toml(file.read(limits.DEFINITION_LENGTH + 1))
             except UnicodeDecodeError:
                 raise SondageError("This is not UTF-8 text. Save it again with the encoding UTF-8.") from None
             except OSError as error:
@@ -235,17 +250,6 @@ def _entry(section: str, entry: Any) -> Any:
     if kind is Numeric and not {"low", "high"} <= set(entry):
         raise SondageError("A factor needs both low and high, or a list of levels.")
     return kind(**entry)
-
-
-_SYNONYMS = {
-    "min": "low",
-    "max": "high",
-    "values": "levels",
-    "choices": "levels",
-    "noise": "sd",
-    "sigma": "sd",
-}
-_SYNONYMS |= {"formula": "model", "minimum": "low", "maximum": "high", "upper": "high"}
 
 
 def _canonical(part: Any, depth: int = 0) -> Any:

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -67,21 +68,34 @@ def read_toml(text: str) -> dict[str, Any]:
         raise SondageError(
             f"It is longer than {limits.DEFINITION_LENGTH:,} characters. Is it the right file?"
         )
+    text = text.removeprefix("\ufeff")  # the mark that Notepad puts first
     try:
         return tomllib.loads(text)
     except RecursionError:
         raise SondageError("Its brackets are nested too deeply. Is it the right file?") from None
     except ValueError as error:
-        message = f"This is not valid TOML: {error}."
-    if place := re.search(r"at line (\d+)|at end of document", message):
-        line = (text.split("\n")[int(place[1]) - 1] if place[1] else text.rstrip().split("\n")[-1]).strip()[
-            :200
-        ]
+        raise SondageError(_explained(str(error), text)) from None
+
+
+def _explained(complaint: str, text: str) -> str:
+    """The parser's complaint, with the way out and the line at fault."""
+    message = f"This is not valid TOML: {complaint}."
+    if place := re.search(r"at line (\d+), column (\d+)\)$", complaint):
+        line = text.split("\n")[int(place[1]) - 1]
+        culprit = line[int(place[2]) - 1 :][:1]
+    elif complaint.endswith("(at end of document)"):
+        line, culprit = text.rstrip().split("\n")[-1], ""
+    else:
+        return message
+    line = line.strip()[:200]
+    if not culprit.isascii() and unicodedata.category(culprit) in ("Zs", "Cf"):
+        name = unicodedata.name(culprit).lower()
+        advice = f"An unusual space stands there ({name}), as in pasted text. Delete it, or type a plain one."
+    elif "twice" in complaint or "overwrite" in complaint:
+        advice = "Each name and key may appear only once."
+    else:
         advice = next((way for slip, way in _SLIPS if re.search(slip, line.split("#")[0], re.ASCII)), "")
-        if "twice" in message or "overwrite" in message:
-            advice = "Each name and key may appear only once."
-        message = f"{message} {advice}".rstrip() + f"\n    {line}"
-    raise SondageError(message)
+    return f"{message} {advice}".rstrip() + f"\n    {line}"
 
 
 def write_toml(document: Mapping[str, Any]) -> str:

@@ -6,18 +6,19 @@ read. So a mistaken multiplier or `earlier_value` can be mended later, and a dro
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from sondage.errors import SondageError
 from sondage.expression import Expression
-from sondage.space import Categorical, Factor, Numeric
+from sondage.space import Categorical, Numeric
 from sondage.space.factors import Quantity
 from sondage.space.scales import tidy
 from sondage.study.definition import Definition
 from sondage.study.definition_text import toml_key, toml_value
-
-Value = float | str
+from sondage.study.runs import Value
 
 
 @dataclass(frozen=True)
@@ -92,18 +93,15 @@ class Edits:
             value = float(formula.evaluate({"x": value}))
         return sd
 
-    @property
+    @cached_property
     def earlier_values(self) -> dict[str, Value]:
         """For each factor that states one, or once did, its value in the runs made before it was a factor."""
         stated = {}
         for version, definition in enumerate(self.versions):
             for name, factor in definition.factors.items():
                 if factor.earlier_value is not None and (now := self.name(version, name)):
-                    stated[now] = (
-                        version,
-                        name,
-                        factor.earlier_value if factor.numeric else str(factor.earlier_value),
-                    )
+                    value = factor.earlier_value if factor.numeric else str(factor.earlier_value)
+                    stated[now] = version, name, value
         return dict(carried for cell in stated.values() if (carried := self.carry(*cell)))
 
     def check(self, cells: Iterable[tuple[int, str, Value]]) -> list[str]:
@@ -131,9 +129,8 @@ class Edits:
 
     def _check_drop(self, trail: _Trail, values: set[Value]) -> str | None:
         name, later = trail.last_name, self.versions[trail.last_version + 1 :]
-        before, after = (
-            _section(version, trail.section) for version in (self.versions[trail.last_version], later[0])
-        )
+        before = _section(self.versions[trail.last_version], trail.section)
+        after = _section(later[0], trail.section)
         newcomers = [new for new, entry in after.items() if new not in before and entry.was not in before]
         doubtful = len(values) > 1 if trail.section == "factors" else bool(newcomers) and len(later) == 1
         if doubtful and not any(name in version.dropped for version in later):
@@ -180,7 +177,7 @@ def _section(definition: Definition, section: str) -> Mapping[str, Quantity]:
 
 def _relabel(trail: _Trail, value: Value) -> Value:
     """Apply each rename of a level once, in the version that first has it."""
-    for before, after in zip(trail.entries, trail.entries[1:], strict=False):
+    for before, after in pairwise(trail.entries):
         label = value if isinstance(value, str) else str(value).removesuffix(".0")
         new = _renames(after).get(label)
         if new is not None and new != _renames(before).get(label):
@@ -188,8 +185,8 @@ def _relabel(trail: _Trail, value: Value) -> Value:
     return value
 
 
-def _renames(entry: Quantity | Factor) -> Mapping[str, Value]:
-    return entry.renamed or {} if isinstance(entry, Categorical) else {}
+def _renames(entry: Quantity) -> Mapping[str, Value]:
+    return (entry.renamed or {}) if isinstance(entry, Categorical) else {}
 
 
 def _conversions(trail: _Trail) -> list[Expression]:

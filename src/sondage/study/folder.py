@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from sondage import limits
 from sondage.errors import SondageError
 
 DEFINITION, STORE, CANDIDATES = "study.toml", "study.db", "candidates.csv"
@@ -13,7 +14,7 @@ Folder = str | os.PathLike[str]
 
 def find(path: Folder) -> Path:
     """The folder of an existing study. One of its own two files may stand for it."""
-    folder = Path(path).expanduser()
+    folder = Path(os.path.expanduser(path))
     if folder.name in (DEFINITION, STORE) and folder.is_file():
         folder = folder.parent
     if (folder / DEFINITION).is_file():
@@ -30,7 +31,7 @@ def find(path: Folder) -> Path:
 
 
 def check_free(path: Folder) -> Path:
-    folder = Path(path).expanduser()
+    folder = Path(os.path.expanduser(path))
     if folder.is_file():
         raise SondageError(f"{folder} is a file. Name a folder for the study.")
     if (folder / DEFINITION).exists() or (folder / STORE).exists():
@@ -60,7 +61,12 @@ def create(path: Folder, text: str, others: Mapping[str, bytes] | None = None) -
 
 
 def read_bytes(path: Path) -> bytes:
+    """A study's definition or its table of candidates."""
     try:
+        if path.stat().st_size > limits.TABLE_BYTES:
+            raise SondageError(
+                f"{path} is over the limit of {limits.TABLE_BYTES / 1e6:,.0f} MB. Is it the right file?"
+            )
         return path.read_bytes()
     except OSError as error:
         raise SondageError(

@@ -10,8 +10,9 @@ from sondage.errors import SondageError
 from sondage.space import Categorical, Factor
 from sondage.study.definition import Definition
 from sondage.study.history import Event
-from sondage.study.intake_known import find_known, outcomes, same
-from sondage.study.intake_rows import find_columns, holds_predictions, read_rows, spare_columns, vocabulary
+from sondage.study.intake.columns import find_columns, holds_predictions, vocabulary
+from sondage.study.intake.known import cells, find_known, outcomes, same
+from sondage.study.intake.rows import read_rows
 from sondage.study.runs import Run
 from sondage.tables import FAILED, Heading, Table, check_writable, read_sheets, table_bytes, write_file
 from sondage.tables.cells import is_number, show
@@ -56,7 +57,7 @@ def save(
     fill_in: bool = False,
     history: Iterable[Event] = (),
 ) -> None:
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))
     check_target(path, definition, runs, study_id, columns=list(frame.columns), history=history)
     write_file(path, sheet_bytes(frame, path.suffix, definition, study_id, fill_in=fill_in))
 
@@ -74,9 +75,9 @@ def check_target(
 
     `columns` are those of the table to be written: an earlier table of the same kind may be replaced.
     """
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))
     check_writable(path, SUFFIXES)
-    if not path.exists():
+    if not os.path.exists(path):
         return
     history = list(history)
     try:
@@ -87,7 +88,7 @@ def check_target(
             f"{path} exists and may hold results that are not recorded, so it was left alone. Choose another "
             f"name, or delete it. Reading it gave: {error}"
         ) from None
-    for loss in filter(None, losses):
+    if loss := next(filter(None, losses), None):
         raise SondageError(f"{path} was left alone: {loss}, choose another name, or delete the file.")
 
 
@@ -106,7 +107,7 @@ def _loss(
     measured = found.keys() & {"run", *definition.responses}
     if not measured or holds_predictions(definition, table):
         outputs = [f"{name}_{end}" for name in definition.responses for end in ("low", "high")]
-        for column in spare_columns(table, found):
+        for column in table.spare(found):
             ours = column.header in columns or column.name in [*outputs, "extrapolated"]
             if not ours and any(map(is_number, column.cells)):
                 return f"its column '{column.header}' holds numbers that this study does not have. Move it"
@@ -123,16 +124,15 @@ def _loss(
         run = by_number.get(row.number or (known[i].number if i in known else 0))
         if run is None:
             return not outcomes(row) and not (row.number and row.note)
-        held = {**run.extras, **run.settings, **outcomes(run), "note": run.note or _purpose(run)}
-        held |= {f"{name}_sd": sd for name, sd in run.sd.items()}
-        cells = {name: value for name, value in row.extras.items() if name not in columns}
-        cells |= {**row.settings, **outcomes(row), **{f"{name}_sd": sd for name, sd in row.sd.items()}}
-        cells |= {"note": row.note} if row.note else {}
+        held = {**run.extras, **cells(run), "note": run.note or _purpose(run)}
+        typed = {name: value for name, value in row.extras.items() if name not in columns} | cells(row)
+        if row.note:
+            typed["note"] = row.note
         return all(
             same(value, held.get(name))
             or any(same(value, old) for old in [run.planned.get(name), *earlier.get((run.number, name), ())])
             or (name == "note" and value == _purpose(run))
-            for name, value in cells.items()
+            for name, value in typed.items()
         )
 
     unrecorded = [table.rows[i] for i, row in enumerate(rows) if not is_recorded(i, row)]
@@ -148,20 +148,20 @@ def _purpose(run: Run) -> str:
 def _headings(definition: Definition, frame: pd.DataFrame, fill_in: bool) -> dict[str, Heading]:
     """Measured values show every digit; predicted ones show few."""
     predicted = "run" not in frame.columns
-    headings = {"note": Heading(width=30 * fill_in)}
+    headings = {"note": Heading(width=30 if fill_in else 0)}
     if fill_in:
         headings["run"] = Heading(help="Keep this number. For an extra run, add a row and leave it blank.")
     for name, factor in definition.factors.items():
         levels = [] if factor.numeric else [str(level) for level in getattr(factor, "levels", ())]
         advice = f"{_extent(factor)}\nIf another value was used, type it over the planned one."
-        headings[name] = Heading(factor.unit, advice * fill_in, levels=levels)
+        headings[name] = Heading(factor.unit, advice if fill_in else "", levels=levels)
         headings[f"{name}_sd"] = Heading(factor.unit)
     for name, response in definition.responses.items():
         unit = f", in {response.unit}" if response.unit else ""
         advice = f"Type the result{unit}.\nLeave it blank until it is measured, or write {FAILED}."
         digits = 4 if predicted and f"{name}_sd" in frame.columns else None
-        headings[name] = Heading(response.unit, advice * fill_in, fill_in, width=10, digits=digits)
-        headings[f"{name}_sd"] = Heading(response.unit, digits=digits and 2)
+        headings[name] = Heading(response.unit, advice if fill_in else "", fill_in, width=10, digits=digits)
+        headings[f"{name}_sd"] = Heading(response.unit, digits=2 if digits else None)
         headings[f"{name}_low"] = headings[f"{name}_high"] = Heading(response.unit, digits=digits)
     return headings
 

@@ -24,6 +24,16 @@ def outcomes(run: Run) -> dict[str, Value]:
     return {**run.results, **dict.fromkeys(run.failed, FAILED)}
 
 
+def sd_cells(sd: Mapping[str, Value]) -> dict[str, Value]:
+    """Uncertainties by the name of their column."""
+    return {f"{name}_sd": value for name, value in sd.items()}
+
+
+def cells(run: Run) -> dict[str, Value]:
+    """What a run's row holds, by the name of each column, but for its labels and its note."""
+    return {**run.settings, **outcomes(run), **sd_cells(run.sd)}
+
+
 def find_known(
     rows: Mapping[int, Run], runs: Sequence[Run], factors: Sequence[str], history: Iterable[Event]
 ) -> dict[int, Run]:

@@ -8,68 +8,14 @@ import numpy as np
 
 from sondage.axes import Array
 from sondage.errors import SondageError
-from sondage.space import Categorical, Factor
+from sondage.space import Factor
 from sondage.study.definition import Definition
+from sondage.study.intake.columns import find_columns, level_labels, read_for
 from sondage.study.runs import Run, Value
-from sondage.tables import Column, Source, Table, read_table
-from sondage.tables.cells import show
+from sondage.tables import FAILED, Column, Source, Table
 from sondage.tables.names import fold
-from sondage.tables.table import quoted
+from sondage.tables.table import CellError
 from sondage.tables.units import is_percent
-
-_ALIASES = {"run": ("run number", "run no", "run no.", "run #"), "note": ("notes",)}
-
-
-def read_for(
-    definition: Definition,
-    source: Source,
-    *,
-    name: str | None = None,
-    sheet: str | int | None = None,
-    decimal: str | None = None,
-) -> Table:
-    """Read a table that should hold this study's columns."""
-    wanted, levels = vocabulary(definition)
-    return read_table(source, name=name, sheet=sheet, decimal=decimal, wanted=wanted, levels=levels)
-
-
-def vocabulary(definition: Definition) -> tuple[list[str], set[str]]:
-    """The study's column names, and its levels."""
-    levels = {label for factor in definition.factors.values() for label in _labels(factor)}
-    return ["run", *definition.factors, *definition.responses], levels
-
-
-def find_columns(definition: Definition, table: Table) -> dict[str, Column]:
-    """The table's column for each name that the study knows. A sheet older than a rename is understood."""
-    quantities = {**definition.factors, **definition.responses}
-    units = {name: quantity.unit for name, quantity in quantities.items()}
-    units |= {f"{name}_sd": units[name] for name, q in quantities.items() if getattr(q, "numeric", True)}
-    units |= {"run": None, "state": None, "note": None}
-    found = table.match(units)
-    aliases = {name: (quantity.was,) for name, quantity in quantities.items() if quantity.was}
-    aliases |= {f"{name}_sd": (f"{was}_sd",) for name, (was,) in aliases.items() if f"{name}_sd" in units}
-    for name, others in {**aliases, **_ALIASES}.items():
-        spare = replace(table, columns=spare_columns(table, found))
-        if name not in found and (old := spare.match(dict.fromkeys(others, units[name]))):
-            found[name] = next(iter(old.values()))
-    if "state" in found:  # a listing of runs, whose further columns report on them and are no labels
-        reports = ["excluded", "run batch", "run source", "run created", "run finished"]
-        reports += [f"{name} {end}" for name in quantities for end in ("planned", "forecast", "forecast sd")]
-        found |= {column.header: column for column in spare_columns(table, found) if column.header in reports}
-    for name in quantities:
-        if name in found and fold(found[name].name) != fold(name) and fold(found[name].header) != fold(name):
-            table.remark(f"The column '{found[name].header}' was read as '{name}'.")
-    return found
-
-
-def spare_columns(table: Table, found: Mapping[str, Column]) -> list[Column]:
-    return [column for column in table.columns if column not in found.values()]
-
-
-def holds_predictions(definition: Definition, table: Table) -> bool:
-    headers = {fold(column.name) for column in table.columns} - set(map(fold, vocabulary(definition)[0]))
-    bands = ({fold(f"{name}_low"), fold(f"{name}_high")} for name in definition.responses)
-    return "extrapolated" in headers or any(band <= headers for band in bands)
 
 
 def read_rows(definition: Definition, table: Table, found: Mapping[str, Column]) -> list[Run]:
@@ -90,9 +36,9 @@ def read_rows(definition: Definition, table: Table, found: Mapping[str, Column])
         _run_numbers(table, found.get("run")),
         _by_row({name: _as_values(factor, values[name]) for name, factor in factors.items()}, n),
         _by_row({name: values[name].tolist() for name in responses}, n),
-        _by_row({name: [mark or "" for mark in marks.tolist()] for name, marks in failed.items()}, n),
+        _by_row({name: np.where(marks, FAILED, "").tolist() for name, marks in failed.items()}, n),
         _by_row({name: sd.tolist() for name, sd in sds.items()}, n),
-        _by_row(_extras(table, spare_columns(table, found)), n),
+        _by_row(_extras(table, table.spare(found)), n),
         table.texts(found["note"]) if "note" in found else [""] * n,
         strict=True,
     )
@@ -128,7 +74,7 @@ def read_candidates(
     own += [f"{name}_{end}" for name in definition.responses for end in ("sd", "low", "high")]
     own += [f"{name}_sd" for name in definition.factors]
     taken = set(map(fold, own))
-    labels = [c for c in spare_columns(table, found) if not taken & {fold(c.name), fold(c.header)}]
+    labels = [c for c in table.spare(found) if not taken & {fold(c.name), fold(c.header)}]
     return settings, _by_row(_extras(table, labels), len(table))
 
 
@@ -139,57 +85,36 @@ def held_value(factor: Factor) -> Value | None:
     return _as_values(factor, np.array([factor.low], float))[0]
 
 
-def require_rows(table: Table) -> None:
-    if not len(table):
-        raise SondageError(f"{table.name} has no rows under its header. Add some, and save the file.")
-
-
 def _factor_columns(definition: Definition, table: Table) -> dict[str, Column]:
     found = find_columns(definition, table)
     free = [name for name, factor in definition.factors.items() if held_value(factor) is None]
     table.require(free, found)
-    require_rows(table)
+    table.require_rows()
     return {name: found[name] for name in definition.factors if name in found}
 
 
 def _settings(definition: Definition, table: Table, found: Mapping[str, Column]) -> Array:
-    return np.column_stack(
-        [
-            _read_factor(table, found[name], factor)
-            if name in found
-            else np.full(len(table), float(factor.low))
-            for name, factor in definition.factors.items()
-        ]
-    )
-
-
-def _labels(factor: Factor) -> dict[str, int]:
-    """The position of each text that stands for a level."""
-    if not isinstance(factor, Categorical) or factor.numeric:
-        return {}
-    labels = {str(level): at for at, level in enumerate(factor.known)}
-    return labels | {
-        old: labels[str(new)] for old, new in (factor.renamed or {}).items() if old not in labels
-    }
+    x = np.empty((len(table), len(definition.factors)))
+    for j, (name, factor) in enumerate(definition.factors.items()):
+        x[:, j] = _read_factor(table, found[name], factor) if name in found else factor.low
+    return x
 
 
 def _read_factor(table: Table, column: Column, factor: Factor, blank: bool = False) -> Array:
-    if labels := _labels(factor):
+    if labels := level_labels(factor):
         places = table.levels(column, list(labels), blank=blank)
         return np.array([*labels.values(), np.nan])[np.nan_to_num(places, nan=-1).astype(int)]
     values = table.numbers(column, factor.unit, blank=blank)
-    for i in np.flatnonzero((values <= 0) & factor.log)[:1]:
-        raise table.error(
-            int(i),
-            column,
-            f"{show(values[i])} is not above 0, and this factor is on a log scale. Correct it, or remove "
-            "log = true from study.toml.",
+    if factor.log:
+        way_out = "Correct it, or remove log = true from study.toml."
+        table.refuse_any(
+            values <= 0, column, f"{{cell}} is not above 0, and this factor is on a log scale. {way_out}"
         )
     return values
 
 
 def _as_values(factor: Factor, column: Array) -> list[Value]:
-    if labels := list(_labels(factor)):
+    if labels := list(level_labels(factor)):
         return ["" if math.isnan(place) else labels[int(place)] for place in column.tolist()]
     return column.tolist()
 
@@ -201,10 +126,7 @@ def _read_sd(table: Table, column: Column, unit: str | None, values: Array | Non
             "Add that column."
         )
     sd = table.numbers(column, unit, blank=True, share_of=values)
-    for i in np.flatnonzero(sd < 0)[:1]:
-        raise table.error(
-            int(i), column, "a standard deviation cannot be negative. Write 0 for an exact value."
-        )
+    table.refuse_any(sd < 0, column, "a standard deviation cannot be negative. Write 0 for an exact value.")
     return sd
 
 
@@ -214,10 +136,10 @@ def _run_numbers(table: Table, column: Column | None) -> list[int]:
     way_out = "Write the number from the run sheet, or leave the cell blank for a new run."
     try:
         numbers = table.numbers(column, blank=True)
-    except SondageError as error:
-        raise SondageError(f"{str(error).partition('. Write')[0].rstrip('.')}. {way_out}") from None
-    for i in np.flatnonzero((numbers < 1) | (numbers % 1 > 0))[:1]:
-        raise table.error(int(i), column, f"{show(numbers[i])} is not a run number. {way_out}")
+    except CellError as error:
+        cause = error.problem.partition(". Write")[0].rstrip(".")
+        raise table.error(error.position, column, f"{cause}. {way_out}") from None
+    table.refuse_any((numbers < 1) | (numbers % 1 > 0), column, f"{{cell}} is not a run number. {way_out}")
     return [int(number) for number in np.nan_to_num(numbers).tolist()]
 
 
@@ -239,8 +161,3 @@ def _by_row(columns: Mapping[str, Iterable], n: int) -> list[dict]:
             if value == value and value != "":
                 row[name] = value
     return rows
-
-
-def describe_spare(table: Table, found: Mapping[str, Column]) -> list[str]:
-    spare = [column.header for column in spare_columns(table, found)]
-    return [f"Stored, but not used in the model: {quoted(spare)}."] if spare else []

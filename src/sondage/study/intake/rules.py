@@ -3,32 +3,23 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from sondage.errors import SondageError
 from sondage.space import Factor
 from sondage.study.definition import Definition
 from sondage.study.history import Event
-from sondage.study.intake_known import find_known, outcomes, same, with_outcomes
-from sondage.study.intake_remarks import remarks_on
-from sondage.study.intake_rows import (
-    describe_spare,
-    find_columns,
-    held_value,
-    holds_predictions,
-    read_candidates,
-    read_for,
-    read_rows,
-    read_settings,
-    require_rows,
-    spare_columns,
-)
+from sondage.study.intake.columns import find_columns, holds_predictions, read_for
+from sondage.study.intake.known import cells, find_known, outcomes, same, sd_cells, with_outcomes
+from sondage.study.intake.remarks import remarks_on
+from sondage.study.intake.rows import held_value, read_rows
 from sondage.study.runs import Change, Run, Value
 from sondage.tables import Column, Source, Table
 from sondage.tables.cells import show
 from sondage.tables.names import fold
 from sondage.tables.table import listing, quoted
 
-__all__ = ["intake", "read_candidates", "read_for", "read_settings"]
+V = TypeVar("V", bound=Value)
 
 FAR = 0.2  # a setting is far from its plan beyond this share of the factor's range, and beyond 4 sd
 
@@ -60,7 +51,7 @@ def intake(
     found = _checked_columns(definition, table)
     rows = read_rows(definition, table, found)
     work = _Intake(definition, table, found, {run.number: run for run in runs}, history, amend, as_used)
-    numbered = work.numbered(rows)
+    numbered = work.numbered_rows(rows)
     for i, row in numbered.items():
         work.complete(i, row)
     loose = {i: work.filled_out(i, row) for i, row in enumerate(rows) if not row.number and outcomes(row)}
@@ -71,7 +62,9 @@ def intake(
     blank = sum(not outcomes(row) for row in rows)
     remarks = [*table.remarks, *work.remarks]
     if work.changed:
-        remarks += describe_spare(table, found) + remarks_on(definition, table, work.changed, runs)
+        if spare := [column.header for column in table.spare(found)]:
+            remarks.append(f"Stored, but not used in the model: {quoted(spare)}.")
+        remarks += remarks_on(definition, table, work.changed, runs)
     if skipped := [table.rows[i] for i, row in enumerate(rows) if not row.number and i not in loose]:
         remarks.append(f"Left out, having neither a run number nor a result: {_rows(skipped)}.")
     return Change(
@@ -90,14 +83,14 @@ def _checked_columns(definition: Definition, table: Table) -> dict[str, Column]:
             "Hand in a run sheet with measured results."
         )
     found = find_columns(definition, table)
-    spare = spare_columns(table, found)
+    spare = table.spare(found)
     names = [*definition.factors, *definition.responses]
     table.refuse_slips([name for name in ["run", *names] if name not in found], spare)
     like_sd = [column for column in spare if fold(column.name).endswith(("sd", "std", "stdev"))]
     table.refuse_slips([f"{name}_sd" for name in names if f"{name}_sd" not in found], like_sd, cutoff=0.8)
     if not found.keys() & definition.responses.keys():
         table.require(list(definition.responses), found)
-    require_rows(table)
+    table.require_rows()
     return found
 
 
@@ -113,7 +106,7 @@ class _Intake:
     changed: dict[int, Run] = field(default_factory=dict)  # by position in the table
     remarks: list[str] = field(default_factory=list)
 
-    def numbered(self, rows: Sequence[Run]) -> dict[int, Run]:
+    def numbered_rows(self, rows: Sequence[Run]) -> dict[int, Run]:
         """The rows that have a run number, each of which must be this study's and stand once."""
         first: dict[int, int] = {}
         for i, row in enumerate(rows):
@@ -145,26 +138,17 @@ class _Intake:
             if not _is_reprint(self.definition.factors[name], value, run.settings.get(name))
         }
         results, sd = _differing(outcomes(row), outcomes(run)), _differing(row.sd, run.sd)
-        for name, value in settings.items():
-            plan = run.planned.get(name)
-            if plan is not None and not self.as_used and _is_far(self.definition.factors[name], value, plan):
-                options = "--as-used" + " --amend" * (run.state == "done")
-                raise self.table.error(
-                    i,
-                    self.found[name],
-                    f"{show(value)} is far from the {show(plan)} planned for run {run.number}. Is it the "
-                    "right "
-                    f"sheet, with its rows intact? If that setting was really used, add {options}.",
-                )
+        if not self.as_used:
+            self._refuse_far(i, run, settings)
         if run.state == "done" and not self.amend:
-            held = {**run.settings, **outcomes(run), **{f"{name}_sd": s for name, s in run.sd.items()}}
-            for name, value in {**settings, **results, **{f"{name}_sd": s for name, s in sd.items()}}.items():
+            held = cells(run)
+            for name, value in {**settings, **results, **sd_cells(sd)}.items():
                 if name in held:
                     raise self.table.error(i, self.found[name], self._conflict(run, name, held[name], value))
         after = replace(
             with_outcomes(run, results),
             settings={**run.settings, **settings},
-            sd={**run.sd, **sd},  # type: ignore[dict-item]
+            sd={**run.sd, **sd},
             extras={**run.extras, **_new_extras(row.extras, run.extras)},
             note=row.note or run.note,
         )
@@ -172,6 +156,18 @@ class _Intake:
             self.remarks.append(f"Run {run.number} is not excluded: only `sondage exclude` does that.")
         if after != run:
             self.changed[i] = after
+
+    def _refuse_far(self, i: int, run: Run, settings: Mapping[str, Value]) -> None:
+        for name, value in settings.items():
+            plan = run.planned.get(name)
+            if plan is not None and _is_far(self.definition.factors[name], value, plan):
+                options = "--as-used --amend" if run.state == "done" else "--as-used"
+                raise self.table.error(
+                    i,
+                    self.found[name],
+                    f"{show(value)} is far from the {show(plan)} planned for run {run.number}. Is it the "
+                    f"right sheet, with its rows intact? If that setting was really used, add {options}.",
+                )
 
     def _conflict(self, run: Run, name: str, held: Value, value: Value) -> str:
         if any(
@@ -203,7 +199,7 @@ class _Intake:
 
     def add(self, rows: Mapping[int, Run], known: Mapping[int, Run], skip_known: bool) -> None:
         """Add the unnumbered rows, unless they have been handed in before."""
-        fuller = [i for i, run in known.items() if outcomes(rows[i]).keys() - outcomes(self.runs[run.number])]
+        fuller = {i for i, run in known.items() if outcomes(rows[i]).keys() - outcomes(self.runs[run.number])}
         if known and (fuller or len(known) < len(rows)) and not skip_known:
             order = sorted(known)
             raise SondageError(
@@ -220,8 +216,8 @@ class _Intake:
             run = self.runs[known[i].number]
             if i in fuller or row.sd or row.extras or row.note:
                 more = {name: value for name, value in outcomes(row).items() if name not in outcomes(run)}
-                rest = Run(run.number, sd=row.sd, extras=row.extras, note="" if run.note else row.note)
-                self.complete(i, with_outcomes(replace(rest, extras={**row.extras, **run.extras}), more))
+                extras, note = {**row.extras, **run.extras}, run.note or row.note
+                self.complete(i, with_outcomes(Run(run.number, sd=row.sd, extras=extras, note=note), more))
         if known and not skip_known:
             self.remarks.append("If the rows with no run number were really measured again, add --new.")
 
@@ -231,7 +227,7 @@ def _rows(numbers: Iterable[object]) -> str:
     return f"{'rows' if len(numbers) > 1 else 'row'} {listing(numbers)}"
 
 
-def _differing(given: Mapping[str, Value], held: Mapping[str, Value]) -> dict[str, Value]:
+def _differing(given: Mapping[str, V], held: Mapping[str, V]) -> dict[str, V]:
     return {name: value for name, value in given.items() if not same(value, held.get(name))}
 
 
@@ -249,10 +245,7 @@ def _is_reprint(factor: Factor, value: Value, held: Value | None) -> bool:
     if isinstance(value, str) or not isinstance(held, float):
         return False
     size = min(abs(held), factor.high - factor.low)
-    return math.isclose(value, held, rel_tol=0, abs_tol=1e-5 * size) and value in (
-        round(held, 9),
-        float(f"{held:.6g}"),
-    )
+    return abs(value - held) <= 1e-5 * size and value in (round(held, 9), float(f"{held:.6g}"))
 
 
 def _is_far(factor: Factor, value: Value, plan: Value) -> bool:

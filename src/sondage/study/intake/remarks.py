@@ -7,7 +7,7 @@ import numpy as np
 from sondage.axes import Mask
 from sondage.space import Categorical
 from sondage.study.definition import Definition
-from sondage.study.intake_known import outcomes
+from sondage.study.intake.known import outcomes
 from sondage.study.runs import Run
 from sondage.tables import Table
 from sondage.tables.cells import show
