@@ -139,3 +139,12 @@ def test_two_formulas_share_one_design():
 
 def test_places_where_a_formula_is_undefined_are_passed_over():
     assert sorted(design({"x": Numeric(-2, 5, step=1)}, "a + b * log(x)", 2).x) == [1, 5]
+
+
+@pytest.mark.parametrize("augment", [True, False])
+def test_the_default_model_borrows_a_perceptron_and_looks_where_runs_are_lacking(augment):
+    study = Study({"x": Numeric(0, 1)}, ["y"], strategy="d-optimal", options={"augment": augment})
+    x = np.linspace(0, 0.4, 12)
+    study.record({"x": x, "y": np.sin(12 * x)})
+    new = study.suggest(3).x
+    assert new.nunique() == 3 and new.max() > 0.8

@@ -31,6 +31,7 @@ GAIN = 1e-7  # an exchange must raise the determinant by this share
 APART = 0.02  # at most, for a formula whose replicates are ruled out; each range counts as 1
 WORK = 6e8  # roughly the multiplications that a search may spend on restarts
 SHAKES = 150
+WIDE = 20  # hidden units. A cross-validated network is too small to doubt itself inside the region
 POLISHES = 30, 200  # the fewest and the most rounds, which follow the number of coordinates
 
 Features = Callable[[Array], Array]
@@ -191,12 +192,13 @@ def _spacing(situation: Situation, n: int) -> float:
 
 
 def _guess(situation: Situation, goal: Goal) -> Guess | None:
-    """The response's own network or formula or, for the default model, a cross-validated perceptron."""
+    """The response's own network or formula or, for the default model, a perceptron fitted here."""
     model, data = goal.model, goal.data
     if not goal.informative and not (isinstance(model, NetworkModel) and not model.precision.any()):
         return None
     if not isinstance(model, NetworkModel):
-        model = fit_model(data, "mlp", criterion="least-squares", seed=int(situation.rng.integers(2**31)))
+        seed, hidden = int(situation.rng.integers(2**31)), WIDE if situation.options.augment else None
+        model = fit_model(data, "mlp", criterion="least-squares", seed=seed, hidden=hidden)
         assert isinstance(model, NetworkModel)
         scatter, declared = model.scatter, np.mean(np.nan_to_num(data.y_sd) ** 2)
         goal = replace(goal, noise=lambda x: scatter(x) + declared)
