@@ -19,7 +19,7 @@ from sondage.study.definition import Definition
 from sondage.study.edits import Edits
 from sondage.study.folder import CANDIDATES, DEFINITION, STORE, Folder, create, read_bytes
 from sondage.study.history import events
-from sondage.study.intake_rows import read_candidates, read_for
+from sondage.study.intake import read_candidates, read_for
 from sondage.study.runs import Change, Run, Value
 from sondage.study.store import CannotWrite, Contents, Store, Version
 
