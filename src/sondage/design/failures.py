@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.special import expit, softmax
 
-from sondage.axes import Array, Mask
+from sondage.axes import Array, Mask, squared_distances
 from sondage.design.situation import Situation
 from sondage.space import points
 from sondage.space.space import SMALL
@@ -91,7 +91,7 @@ def _explanations(numeric: Mask) -> Iterator[tuple[float, Kernel]]:
 
     def patches(columns: Mask, length: float) -> Kernel:
         def kernel(a: Array, b: Array) -> Array:
-            squared = points.squared_distances(a[:, columns & numeric], b[:, columns & numeric]) / length**2
+            squared = squared_distances(a[:, columns & numeric], b[:, columns & numeric]) / length**2
             for j in np.flatnonzero(columns & ~numeric):
                 squared += (a[:, j, None] != b[:, j]) * (8.0 if columns.sum() == 1 else 1.0)
             return 50 * np.exp(-squared / 2)

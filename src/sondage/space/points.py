@@ -54,10 +54,6 @@ def locate(x: Array, table: Array) -> Indices:
     return np.where(keys[at] == wanted, first[at], -1)
 
 
-def squared_distances(a: Array, b: Array) -> Array:
-    return np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0.0)
-
-
 def closest(a: Array, b: Array) -> tuple[Indices, Array]:
     """For each row of a, the nearest row of b and its squared distance, in bounded memory."""
     index, block, norms = np.empty(len(a), np.intp), max(1, 2**20 // len(b)), (b * b).sum(axis=1) / 2

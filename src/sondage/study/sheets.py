@@ -16,8 +16,8 @@ from sondage.study.intake.rows import read_rows
 from sondage.study.runs import Run
 from sondage.tables import FAILED, Heading, Table, check_writable, read_sheets, table_bytes, write_file
 from sondage.tables.cells import is_number, show
-from sondage.tables.table import listing
 from sondage.tables.write import SUFFIXES
+from sondage.words import listing
 
 
 def run_sheet(definition: Definition, runs: Sequence[Run]) -> pd.DataFrame:

@@ -11,8 +11,9 @@ from sondage.tables.cells import ERROR, Cell, is_number, show
 from sondage.tables.grid import Grid, Row, check_size, filled
 from sondage.tables.names import Column, count_named, fold, normalise
 from sondage.tables.summaries import find_summaries
-from sondage.tables.table import Table, listing
+from sondage.tables.table import Table
 from sondage.tables.units import bare, is_unit, standard
+from sondage.words import listing
 
 _ENOUGH = 20  # rows that show what a table's body is like
 

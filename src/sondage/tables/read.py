@@ -14,9 +14,10 @@ from sondage.tables.cells import Cell, show, to_cell
 from sondage.tables.grid import Grid, check_size, filled
 from sondage.tables.layout import find_header, lay_out
 from sondage.tables.names import Column, fold, normalise
-from sondage.tables.table import Table, quoted
+from sondage.tables.table import Table
 from sondage.tables.text import read_text
 from sondage.tables.workbook import Workbook, is_workbook
+from sondage.words import quoted
 
 Source: TypeAlias = (
     str | os.PathLike[str] | bytes | pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]] | Table

@@ -16,18 +16,7 @@ from sondage.tables.cells import FAILED, FORMULA_START, GAPS, Cell, is_number, s
 from sondage.tables.names import Column, match_columns, normalise
 from sondage.tables.numbers import BadCell, Clues, Convention, read_numbers
 from sondage.tables.units import is_percent, same_unit
-
-
-def listing(items: Iterable[object], most: int = 12) -> str:
-    """Items for a message: "a, b and c", or "a, b and 7 more"."""
-    words = [str(item) for item in items]
-    if len(words) > most:
-        words[most - 1 :] = [f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def quoted(items: Iterable[object], most: int = 12) -> str:
-    return listing((f"'{item}'" for item in items), most)
+from sondage.words import quoted
 
 
 class CellError(SondageError):

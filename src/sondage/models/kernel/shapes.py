@@ -30,12 +30,3 @@ def matern32(r2: Array) -> tuple[Array, Array, float]:
 
 
 SHAPES = {"gaussian": gaussian, "cauchy": cauchy, "matern52": matern52, "matern32": matern32}
-
-
-def squared_distances(a: Array, b: Array) -> Array:
-    """Between the rows of a and those of b, as one matrix product."""
-    left, right = np.empty((len(a), a.shape[1] + 2)), np.empty((a.shape[1] + 2, len(b)))
-    left[:, 0], left[:, 1], left[:, 2:] = np.vecdot(a, a), 1, a
-    right[0], right[1], right[2:] = 1, left[:, 0] if a is b else np.vecdot(b, b), -2 * b.T
-    r2 = left @ right
-    return np.abs(r2, out=r2)

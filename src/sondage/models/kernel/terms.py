@@ -15,9 +15,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sondage.axes import Array
+from sondage.axes import Array, squared_distances
 from sondage.models.kernel.maps import Layout, Lengths, Map, normal
-from sondage.models.kernel.shapes import SHAPES, squared_distances
+from sondage.models.kernel.shapes import SHAPES
 
 Code = Any
 Encoded = tuple[Code, Callable[[Code], tuple[list[Array], Array]]]

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from sondage.axes import Array
+from sondage.axes import Array, squared_distances
 from sondage.errors import SondageError
 from sondage.models.contract import Criterion, Data, Network
 from sondage.models.parametric import NetworkModel, Scaled
@@ -21,7 +21,6 @@ from sondage.models.rbf.network import (
     Smoothed,
     k_means,
     neighbour_widths,
-    squared_distances,
 )
 from sondage.models.residuals import moments
 from sondage.models.training import State, Task, fit_network, refine, settle, whole_number

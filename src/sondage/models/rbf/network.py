@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sondage.axes import Array
+from sondage.axes import Array, squared_distances
 
 # Each shape φ(s), and its derivative in s given φ.
 SHAPES: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
@@ -76,10 +76,6 @@ class RadialNetwork:
     def _expanded(self) -> Array:
         c = self.centres
         return np.vstack([-2 * c.T, np.ones(len(c)), (c * c).sum(axis=1)]) / self.widths**2
-
-
-def squared_distances(a: Array, b: Array) -> Array:
-    return np.maximum((a * a).sum(axis=1)[:, None] - 2 * a @ b.T + (b * b).sum(axis=1), 0)
 
 
 def k_means(x: Array, count: int, rng: np.random.Generator, steps: int = 20) -> Array:

@@ -11,7 +11,7 @@ from sondage.study.intake.known import outcomes
 from sondage.study.runs import Run
 from sondage.tables import Table
 from sondage.tables.cells import show
-from sondage.tables.table import listing
+from sondage.words import listing
 
 
 def remarks_on(

@@ -17,7 +17,7 @@ from sondage.study.runs import Change, Run, Value
 from sondage.tables import Column, Source, Table
 from sondage.tables.cells import show
 from sondage.tables.names import fold
-from sondage.tables.table import listing, quoted
+from sondage.words import listing, quoted
 
 V = TypeVar("V", bound=Value)
 
