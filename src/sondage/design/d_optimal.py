@@ -214,7 +214,7 @@ def _information(situation: Situation, model: Guess, pool: Array, n: int) -> Inf
     @np.errstate(all="ignore")
     def raw(x: Array) -> Array:
         rows = model.network.weight_jacobian(model.weights, x) / np.sqrt(model.noise(x) + floor)[:, None]
-        return np.where(np.isfinite(rows).all(axis=1)[:, None], rows, 0.0)
+        return np.where(np.isfinite(rows).all(axis=1, keepdims=True), rows, 0.0)
 
     given = np.diag(np.sqrt(model.precision))
     if len(earlier := np.vstack([model.measured, situation.pending])):

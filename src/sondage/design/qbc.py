@@ -104,13 +104,13 @@ def climb(situation: Situation, surface: Disagreement, x: Array) -> Array:
 def select(situation: Situation, peaks: Array, heights: Array, n: int) -> Array:
     """The highest peaks, less those that merge into a higher one or a pending run, and those too low."""
     options, space = situation.options, situation.space
-    at, picks = places(space, peaks), []
+    at, picks = places(space, peaks), list[int]()
     reach = max(options.min_distance, 0.0 if space.finite is not None else KNOWN) ** 2
     free = heights >= options.min_disagreement * heights.max()
     if len(situation.pending):
         free &= points.closest(at, places(space, situation.pending))[1] > reach
     while free.any() and len(picks) < n:
-        picks.append(best := np.where(free, heights, -1.0).argmax())
+        picks.append(best := int(np.where(free, heights, -1.0).argmax()))
         free &= ((at - at[best]) ** 2).sum(axis=1) > reach
     return peaks[picks]
 
