@@ -14,7 +14,7 @@ AUTOMATIC = -1
 
 class Figure:
     def __init__(self, chart: Chart) -> None:
-        with box("narrow" * chart.narrow, "figure"):
+        with box("narrow" * chart.narrow, "figure") as self.root:
             self._title, self._plot, self._caption = text("", tag="h3"), Plot(), text("", tag="figcaption")
 
     def show(self, chart: Chart, figure: str) -> None:
@@ -34,9 +34,11 @@ class Figures(View):
             with card() as self._card:
                 with box("line"):
                     self._response = select("Response", [], None, self.refresh).classes("medium")
-                    self._pair = [select(words, [], None, self.refresh) for words in ("Map across", "Map up")]
                     self._spinner = ui.spinner(size="24px")
-                self._charts, self._doubtful = box("figures"), markup()
+                self._charts = box("figures")
+                with box("line"):
+                    self._pair = [select(words, [], None, self.refresh) for words in ("Map across", "Map up")]
+                self._maps, self._doubtful = box("figures"), markup()
 
     async def draw(self) -> None:
         judged = self.bench.judged
@@ -85,8 +87,12 @@ class Figures(View):
     def _show(self, charts: list[tuple[Chart, str]]) -> None:
         """Figures are redrawn where they stand, so that the page does not jump under its reader."""
         if [chart.key for chart, _ in charts] != list(self._figures):
-            with self._charts.clear():
-                self._figures = {chart.key: Figure(chart) for chart, _ in charts}
+            keys = [chart.key for chart, _ in charts]
+            for key in self._figures.keys() - set(keys):
+                self._figures[key].root.delete()
+            self._figures = {chart.key: self._figures.get(chart.key) or Figure(chart) for chart, _ in charts}
+            for key, each in self._figures.items():
+                each.root.move(self._maps if key.startswith("map") else self._charts)
         for chart, figure in charts:
             self._figures[chart.key].show(chart, figure)
         self._card.set_visibility(bool(charts))

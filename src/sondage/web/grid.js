@@ -89,7 +89,8 @@ export default {
       const clashes = this.columns
         .filter(({ key, kind }) => kind === "result" && row.cells[key] && draft[key] && draft[key] !== row.cells[key])
         .map(({ key, name }) => `${name} = ${row.cells[key]}`);
-      if (clashes.length) return `Run ${row.key} is already recorded with ${clashes.join(", ")}. Yours is not recorded.`;
+      const ways = "Review yours to replace that, or clear the cell to keep it.";
+      if (clashes.length) return `Run ${row.key} is already recorded with ${clashes.join(", ")}. ${ways}`;
       if (row.kind === "cancelled") return `Run ${row.key} was cancelled. Its result can still be recorded.`;
     },
     set(row, column, text) {
@@ -148,7 +149,8 @@ export default {
       while (this.columns[j]?.kind === "label");
       this.focus(i, j);
     },
-    // A block with headers is a table like any other. One without fills the cells from here on.
+    // A block fills the cells from here on. Results under their headers go to the columns of those names,
+    // and any other block with headers is a table of its own.
     paste(event, i, j) {
       const text = event.clipboardData.getData("text/plain");
       if (!/[\t\r\n]/.test(text)) return;
@@ -157,11 +159,14 @@ export default {
       const names = ["run", ...this.columns.map(({ name }) => name.toLowerCase())];
       const heads = (cell) => [cell, cell.replace(/\s*[([].*/, "")].some((name) => names.includes(name.toLowerCase()));
       const isLevel = (cell) => this.columns.some(({ levels }) => levels?.includes(cell));
+      const named = (cell) => this.columns.find(({ name, unit }) => [name, `${name} (${unit})`].includes(cell));
+      let targets = this.columns.slice(j);
       if (block[0].some((cell) => heads(cell) && !isLevel(cell))) {
-        if (block[0].length > 1) return this.$emit("table", text + "\n");
-        block.shift();
+        targets = block.shift().map(named);
+        const alone = targets.every((column) => ["result", "note"].includes(column?.kind));
+        if (!alone || new Set(targets).size < targets.length) return this.$emit("table", text);
       }
-      if (block.some((cells) => cells.slice(this.columns.length - j).some(Boolean))) {
+      if (block.some((cells) => cells.slice(targets.length).some(Boolean))) {
         const problem = "That block is too wide to paste here. Copy the results alone, or copy it with its headers.";
         return this.blame({ [this.shown[i].key]: { column: this.columns[j].key, problem } });
       }
@@ -170,7 +175,7 @@ export default {
       const rows = this.shown;
       block.forEach((cells, down) =>
         cells.forEach((cell, across) => {
-          const column = this.columns[j + across];
+          const column = targets[across];
           if (cell && column.kind !== "label") this.set(rows[i + down], column, cell);
         }),
       );

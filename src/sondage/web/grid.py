@@ -13,6 +13,7 @@ from sondage.tables.cells import clean, show
 from sondage.tables.read import frame_cells
 
 Drafts = Mapping[str, Mapping[str, str]]  # what was typed, by the keys of its row and its column
+GRID = "The grid"  # as messages call it
 MARK = "="  # leads a column's key, since a JavaScript object answers to names such as "constructor"
 
 
@@ -45,7 +46,7 @@ def as_table(definition: Definition, drafts: Drafts) -> Table:
         for name in dict.fromkeys([*definition.factors, *definition.responses, *typed])
     ]
     numbers = Column("run", [key * key.isdigit() for key in drafts])
-    return Table("The grid", [numbers, *columns], list(drafts))
+    return Table(GRID, [numbers, *columns], list(drafts))
 
 
 class Grid(ui.element, component="grid.js"):

@@ -9,12 +9,12 @@ from sondage.errors import SondageError
 from sondage.study.display import WORDS
 from sondage.study.ledger import Snapshot
 from sondage.study.planning import usual_batch
-from sondage.study.runs import Change, Run, counted, numbered
+from sondage.study.runs import Change, Run, numbered
 from sondage.study.sheets import sheet_bytes
 from sondage.study.study import Study
 from sondage.tables.table import CellError
 from sondage.web.bench import Bench, aside
-from sondage.web.grid import MARK, Drafts, Grid, as_table
+from sondage.web.grid import GRID, MARK, Drafts, Grid, as_table
 from sondage.web.parts import (
     Action,
     Field,
@@ -30,6 +30,7 @@ from sondage.web.parts import (
 )
 from sondage.web.review import Handed, Review
 from sondage.web.runs import RunDialog
+from sondage.words import counted
 
 MISTAKES = 20  # that are pointed out at once
 
@@ -66,6 +67,7 @@ class Measure(View):
             self._notice = Notice()
             with box("line"):
                 self._submit = Action("Review and record", self._check, self._notice, "main")
+                self._unsaved = text("", "unsaved")
                 button("Add a run of your own", lambda: self._grid.run_method("add"), "quiet", "add")
                 self._cancel = button("Cancel all planned runs", self._ask_to_cancel, "quiet").classes("push")
         self._grid.on("drafts", self._typed).on("submit", self._submit.press).on("table", self._pasted)
@@ -92,7 +94,9 @@ class Measure(View):
             return
         if self._count.text == self._usual:
             self._count.input.value = self._usual = str(usual_batch(now))
-        self._submit.button.set_enabled(any(self._drafts.values()))
+        typed = sum(map(bool, self._drafts.values()))
+        self._submit.button.set_enabled(bool(typed))
+        self._unsaved.set_text(f"{counted(typed, 'run')} not recorded yet" * bool(typed))
         if (drawn := (now, list(self._drafts), self._partial.value)) != self._drawn:
             self._drawn = drawn
             self._show_runs(now)
@@ -134,6 +138,8 @@ class Measure(View):
         self._about.set_text(about if wanted else "No run is waiting for a result. Plan some above.")
 
     def _typed(self, event: events.GenericEventArguments) -> None:
+        if any(draft != self._drafts.get(key) for key, draft in event.args.items()):
+            self._notice.show()  # or "Recorded" would stand under values that are not
         self._drafts = event.args
         self.refresh()
 
@@ -155,22 +161,22 @@ class Measure(View):
 
     async def _check(self) -> None:
         self._notice.show()
+        self._planned.show()
         if not (drafts := {key: draft for key, draft in self._drafts.items() if draft}):
             return
         mistakes = await aside(_mistakes, self.bench.study, drafts)
         self._grid.run_method("blame", mistakes)
         if mistakes:
-            raise SondageError(
-                f"Nothing was recorded. Mend the {counted(len(mistakes), 'marked row')} first."
-            )
+            raise SondageError("Nothing was recorded. Mend what is marked in red, and try again.")
 
         def recorded(change: Change) -> None:
-            results = {MARK + name for name in definition.responses}  # a new row with none was left out
+            # A new row stays unless it was taken, which one without a result is not.
+            results = {MARK + name for name in definition.responses if change}
             self._grid.run_method("forget", [k for k in drafts if k.isdigit() or results & drafts[k].keys()])
             self._recorded(self._notice, change)
 
         definition = await aside(lambda: self.bench.study.definition)
-        await self._review.open(Handed(as_table(definition, drafts), "The grid"), recorded)
+        await self._review.open(Handed(as_table(definition, drafts), GRID), recorded)
 
     async def _pasted(self, event: events.GenericEventArguments) -> None:
         handed = Handed(str(event.args).encode(errors="replace"), "The pasted table")
@@ -220,7 +226,7 @@ def _mistakes(study: Study, drafts: Drafts) -> dict[str, dict[str, str]]:
     """The cells that need mending. What a choice can settle is left to the review, which offers it."""
     found: dict[str, dict[str, str]] = {}
     while (rest := {key: row for key, row in drafts.items() if key not in found}) and len(found) < MISTAKES:
-        handed = Handed(as_table(study.definition, rest), "The grid", {"amend": True, "as_used": True})
+        handed = Handed(as_table(study.definition, rest), GRID, {"amend": True, "as_used": True})
         try:
             handed.record(study, preview=True)
         except CellError as error:

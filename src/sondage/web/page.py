@@ -59,7 +59,7 @@ class Page:
         )
         ui.on_exception(lambda error: self._announce(problem=_explain(error)))
         self._header()
-        with box("", "main") as self._main:
+        with box("content") as self._main:
             self._problem = Notice()
             with box("announcement") as self._announcement:
                 self._notice = Notice()

@@ -177,6 +177,10 @@ class Field:
         """A number, or a percentage."""
         return self.text.replace(",", ".") if self.text.endswith("%") else self.number()
 
+    def focus(self) -> None:
+        """Quasar's own way does not scroll to it."""
+        self.input.client.run_javascript(f"getHtmlElement({self.input.id}).focus()")
+
     def blame(self, message: str) -> None:
         self.input.props["error"] = True
         if self.notice:
@@ -208,7 +212,7 @@ class Action:
             await self._work()
         except FieldError as error:
             error.field.blame(str(error))
-            error.field.input.run_method("focus")
+            error.field.focus()
         except SondageError as error:
             self._notice.show(problem=str(error))
         finally:

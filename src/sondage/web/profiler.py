@@ -192,6 +192,8 @@ class Profiler(View):
                     axis |= {"fixedrange": True} | (
                         {"range": [low - margin, high + margin]} if key[0] == "y" else {}
                     )
+            layout = spec["layout"]  # low enough for two responses to show at once
+            layout |= {"height": layout["height"] - 70, "margin": layout["margin"] | {"t": 8}}
             figures[name] = plot_text(spec, tools=False)
         return found, figures
 

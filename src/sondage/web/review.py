@@ -12,15 +12,17 @@ from sondage.errors import SondageError
 from sondage.insight.markup import Html, join, table, tag
 from sondage.study.definition import Definition
 from sondage.study.intake import read_for
-from sondage.study.runs import Change, Run, counted
+from sondage.study.runs import Change, Run
 from sondage.study.study import Study
 from sondage.tables import Table
 from sondage.tables.workbook import Workbook, is_workbook
 from sondage.web.bench import Bench, aside
-from sondage.web.grid import label, texts
+from sondage.web.grid import GRID, label, texts
 from sondage.web.parts import REMEDIES, Action, Notice, box, button, markup, text
+from sondage.words import counted
 
 Options = dict[str, Any]
+RENUMBER = "clear the run number to make the row a new run"
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ class Review:
     ) -> None:
         with self._card.clear():
             text("Nothing was recorded", tag="h2")
+            if handed.name == GRID:  # whose rows are runs, with numbers that cannot be cleared
+                why = why.replace(f"{GRID}, row", "Run").replace(RENUMBER, "add a run of your own")
             Notice().show(problem=why)
             with box("line end"):
                 button("Back", self._dialog.close, "quiet").props("autofocus")
@@ -112,7 +116,8 @@ class Review:
         with self._card.clear():
             text("Check before recording" if change else "Nothing new to record", tag="h2")
             text(change.summary.replace("Recorded", "This will record", 1).removeprefix("Nothing changed."))
-            (notice := Notice()).show(problem=warning, remarks=change.remarks)
+            remarks = [remark.replace("Amended:", "This amends", 1) for remark in change.remarks]
+            (notice := Notice()).show(problem=warning, remarks=remarks)
             if change:
                 markup(_differences(shown))
             if count > limits.GRID_ROWS:

@@ -9,12 +9,13 @@ from nicegui import ui
 from sondage.errors import SondageError
 from sondage.insight.markup import table
 from sondage.study.definition import Definition
-from sondage.study.runs import STATES, Run, counted
+from sondage.study.runs import STATES, Run
 from sondage.study.study import Study
 from sondage.tables.table import CellError
 from sondage.web.bench import Bench, aside
 from sondage.web.grid import Grid, cell_text, label, levels, texts
 from sondage.web.parts import Action, Field, FieldError, Notice, View, box, button, card, markup, select, text
+from sondage.words import counted
 
 PAGE = 50  # runs
 

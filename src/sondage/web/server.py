@@ -1,5 +1,6 @@
 """Serving one folder to this computer alone."""
 
+import os
 import secrets
 import socket
 from collections.abc import Callable
@@ -26,7 +27,7 @@ ICON = (
 
 def serve(folder: Path, port: int = 0, announce: Callable[[str], object] = print) -> None:
     """Serve until interrupted, once in a process. `announce` gets the address. Port 0 is any free one."""
-    folder = folder.expanduser().absolute()
+    folder = Path(os.path.expanduser(folder)).absolute()
     if folder.is_file() and folder.name not in (DEFINITION, STORE):
         raise SondageError(f"{folder} is a file. Name a folder: the page can start a study from a table.")
     try:

@@ -81,7 +81,7 @@ class FactorEntry(Entry):
             self.add(key, key.capitalize(), "any" * (key == "step"))
         self.add("levels", "Levels, one on each line", size="long", lines=True)
         self.add("unit", "Unit")
-        self.add("sd", "Noise (sd)", "none")
+        self.add("sd", "Noise (sd)", "none", "short noise")
         with self.line:
             self._log = ui.checkbox("Log scale").props("dense")
         self.close("factor")
@@ -168,7 +168,7 @@ class Start(View):
         with card(f"{noun.capitalize()}s", about):
             rows = box("entries")
             with box("line"):
-                button(f"Add a {noun}", lambda: add().name.input.run_method("focus"), "quiet", "add")
+                button(f"Add a {noun}", lambda: add().name.focus(), "quiet", "add")
         for _ in range(2 if noun == "factor" else 1):
             add()
 

@@ -7,13 +7,11 @@ from nicegui import ui
 
 from sondage.errors import SondageError
 from sondage.study.fit import fit, likely_factors
-from sondage.study.intake_rows import require_rows
-from sondage.study.runs import counted
 from sondage.tables import Column, Table, read_table
-from sondage.tables.table import listing
 from sondage.web.bench import Bench, aside, noted
 from sondage.web.parts import Action, Field, Notice, box, button, card, drop_zone, text
 from sondage.web.review import Handed
+from sondage.words import counted
 
 ROLES = {"factor": "Factor", "response": "Response", "": "Neither"}
 
@@ -42,7 +40,8 @@ class TableStart:
 
     async def _read(self, handed: Handed) -> None:
         def read() -> tuple[Table, list[Column]]:
-            require_rows(table := read_table(handed.source, name=handed.name, **handed.options))
+            table = read_table(handed.source, name=handed.name, **handed.options)
+            table.require_rows()
             return table, list(noted(likely_factors, table)[0].values())
 
         self._ways.clear()
@@ -122,7 +121,9 @@ def _choice(table: Table, column: Column, role: str) -> Choice:
     with line:
         with box("name sample"):
             text(column.header, tag="b")
-            text(listing(dict.fromkeys(filter(None, table.texts(column))), 4) or "empty", tag="small")
+            text(
+                " · ".join(list(filter(None, dict.fromkeys(table.texts(column))))[:8]) or "empty", tag="small"
+            )
         toggle = ui.toggle(ROLES, value=role, on_change=switch).props("no-caps unelevated")
         sd, log = Field("Noise (sd)", "", notice, hint="unknown"), ui.checkbox("Log scale").props("dense")
         sd.input.classes("kind")
