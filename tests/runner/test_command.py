@@ -146,6 +146,7 @@ def test_windows_gets_arguments_and_no_shell(tmp_path):
         (r"printf '50%%\r\033[32m-3\033[0m'", -3),
         ("""echo '{"y": {a}, "steps": [1]}'""", -1e-5),
         ("echo NaN", "y is nan"),
+        ("echo 1e308", "y is 1e+308"),
         ("""echo '{"y": null}'""", "y is None"),
         ("""echo '{"y": true}'""", "y is True"),
         ("echo 1,5", "neither a number nor a JSON object: 1,5"),

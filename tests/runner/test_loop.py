@@ -204,9 +204,9 @@ def test_others_work_beside_a_runner_and_no_run_is_given_out_twice(make, caplog)
     def simulate(a, b):
         if next(count) == 5:
             seen["states"], seen["theirs"] = states(other), other.suggest(2)["run"].tolist()
+            assert "runner is at work" in other.status().advice
             other.record({"run": [5], "a": [a], "b": [b], "y": [-1.0]})
             assert np.isfinite(other.predict({"a": [0.5], "b": [0.5]})["y"][0])
-            assert "runner is at work" in other.status().advice
             for second in (study, other):
                 with pytest.raises(SondageError, match=f"Another runner.*process {os.getpid()} "):
                     second.run(plane, 9)
