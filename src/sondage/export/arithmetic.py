@@ -16,12 +16,12 @@ import numpy as np
 from sondage.axes import Array, Axes
 from sondage.export.trace import Bumps, Node, Value, apply, combination, inputs, row
 from sondage.expression import Apply, Expression, Name, Number
-from sondage.models import rbf_network
 from sondage.models.contract import Model
 from sondage.models.formula.network import Formula
 from sondage.models.kernel import terms
 from sondage.models.kernel.network import KernelNetwork
 from sondage.models.kernel.shapes import SHAPES
+from sondage.models.rbf import network as rbf_network
 
 _NAMES = {
     "+": "add",
