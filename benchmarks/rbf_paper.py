@@ -17,7 +17,7 @@ from benchmarks.noisy_problems import hump
 from sondage.estimators import RBFRegressor
 from sondage.models.contract import InputNoise
 from sondage.models.criteria import Rows, joint, least_squares
-from sondage.models.marginal import marginal
+from sondage.models.marginal.criterion import marginal
 from sondage.models.rbf.network import RadialNetwork, k_means
 
 DRAWS = 20

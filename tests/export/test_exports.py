@@ -17,7 +17,6 @@ from sondage import Categorical, Numeric, Response, SondageError, Study
 from sondage.cli import main
 from sondage.export import FORMATS, Output, Subject, render, trace
 from sondage.expression import FUNCTIONS, parse
-from sondage.models import noisy_committee
 from sondage.models.committee import Committee
 from sondage.models.committee.members import MEMBERS
 from sondage.models.contract import Data, LeftOut
@@ -25,6 +24,7 @@ from sondage.models.formula.network import Formula
 from sondage.models.kernel import maps, shapes
 from sondage.models.kernel.learner import Learner
 from sondage.models.kernel.terms import Mapped, Radial
+from sondage.models.noisy import committee as noisy_committee
 from sondage.models.parametric import NetworkModel, Scaled
 from sondage.models.perceptron import ACTIVATIONS, Perceptron
 from sondage.models.rbf import network as rbf_network

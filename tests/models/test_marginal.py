@@ -7,9 +7,9 @@ from scipy.stats import norm, qmc
 
 from sondage.models.contract import InputNoise
 from sondage.models.criteria import Rows, least_squares
-from sondage.models.marginal import Likelihood, log_likelihood, marginal
-from sondage.models.marginal_inputs import true_inputs
-from sondage.models.marginal_nodes import place
+from sondage.models.marginal.criterion import Likelihood, log_likelihood, marginal
+from sondage.models.marginal.inputs import true_inputs
+from sondage.models.marginal.nodes import place
 
 
 class Plane:

@@ -140,8 +140,8 @@ def _explained(model: Model, x: Array, noise: InputNoise, y: Array, weights: Any
     """The score on the first len(y) rows of x, at the noise on y that suits them best, as R² takes it."""
     from scipy.optimize import minimize_scalar
 
-    from sondage.models.marginal_inputs import true_inputs
-    from sondage.models.marginal_nodes import place
+    from sondage.models.marginal.inputs import true_inputs
+    from sondage.models.marginal.nodes import place
 
     nodes = place(true_inputs(x, noise).take(slice(len(y))), model.mean, model.slope)
     f = nodes.evaluate(model.mean)

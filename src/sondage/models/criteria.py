@@ -58,7 +58,7 @@ class Fitter(Protocol):
 
 def fitter(criterion: Criterion) -> Fitter:
     if criterion == "marginal":
-        from sondage.models.marginal import marginal
+        from sondage.models.marginal.criterion import marginal
 
         return marginal
     return joint if criterion == "joint" else least_squares

@@ -37,7 +37,7 @@ def fit_model(
 
         return fit_committee(data, seed, **options)
     if model == "committee":
-        from sondage.models.noisy_committee import fit_noisy_committee
+        from sondage.models.noisy.committee import fit_noisy_committee
 
         return fit_noisy_committee(data, criterion, seed, **options)
     if model == "rbf":

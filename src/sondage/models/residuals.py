@@ -77,7 +77,7 @@ def next_marginal_scatter(
     scatter: float, share: Array, fit: Linearised, leverage: Array, network: Network, w: Array, rows: Rows
 ) -> float:
     """The same under the marginal criterion: the top of a parabola through three likelihoods."""
-    from sondage.models.marginal import log_likelihood
+    from sondage.models.marginal.criterion import log_likelihood
 
     def height(trial: float) -> float:
         change = share * (trial - scatter)

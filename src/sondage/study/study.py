@@ -292,7 +292,7 @@ class Study(Inquiry):
         """
         from sondage.study import exporting
 
-        path = None if out is None else Path(out).expanduser()
+        path = None if out is None else Path(os.path.expanduser(out))
         return exporting.write(self._ledger.read(), self._models, self.path, path, format, responses, rows)
 
     def cancel(self, runs: Numbers | None = None, reason: str = "") -> Change:

@@ -19,7 +19,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from sondage.axes import Array
-from sondage.models.marginal_inputs import Function, TrueInputs
+from sondage.models.marginal.inputs import Function, TrueInputs
 
 POINTS = 8192  # nodes evaluated at once, which bounds the working memory
 TAIL = 1e-3  # the share of node 0

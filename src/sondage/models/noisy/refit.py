@@ -16,10 +16,10 @@ import numpy as np
 from sondage.axes import Array
 from sondage.models.contract import Data, LeftOut
 from sondage.models.kernel.member import Member
-from sondage.models.marginal import descend
-from sondage.models.marginal_inputs import TrueInputs, drifts
-from sondage.models.marginal_nodes import Nodes, place
-from sondage.models.noisy_basis import Basis
+from sondage.models.marginal.criterion import descend
+from sondage.models.marginal.inputs import TrueInputs, drifts
+from sondage.models.marginal.nodes import Nodes, place
+from sondage.models.noisy.basis import Basis
 
 WILD = 0.05  # the prior chance that a table has a measurement that has nothing to do with its inputs
 CANDIDATES = 700  # for the centres

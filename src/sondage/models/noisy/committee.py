@@ -2,7 +2,7 @@
 
 Where the response is nearly straight across the noise, that noise is just more noise on y, and the usual
 committee is told so. Where it is curved, kernels are learned from stand-ins for the rows, and then each
-member's weights are fitted to the rows themselves (`noisy_refit`). The better the guide, the better its
+member's weights are fitted to the rows themselves (`refit`). The better the guide, the better its
 stand-ins, so the two steps alternate, starting from one plain member.
 """
 
@@ -21,9 +21,9 @@ from sondage.models.kernel.maps import Amplitude, Series
 from sondage.models.kernel.member import Member
 from sondage.models.kernel.scales import Kind, Scales
 from sondage.models.kernel.terms import Gain, Linear, Radial, Sum, Term
-from sondage.models.marginal_inputs import TrueInputs, true_inputs
-from sondage.models.noisy_basis import Basis
-from sondage.models.noisy_refit import CANDIDATES, Refit, Scatter, Survey
+from sondage.models.marginal.inputs import TrueInputs, true_inputs
+from sondage.models.noisy.basis import Basis
+from sondage.models.noisy.refit import CANDIDATES, Refit, Scatter, Survey
 
 PLAIN = Radial("gaussian")
 # Input noise leaves little to learn maps from, so these few-parameter kernels join the usual members.

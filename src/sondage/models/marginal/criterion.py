@@ -2,7 +2,7 @@
 
     -Σ log ∫ N(y; f(z), v) p(z | x) dz  +  ½ Σ precision w²
 
-`marginal_inputs` gives p(z | x) and `marginal_nodes` the integral. The nodes are laid for the current weights
+`inputs` gives p(z | x) and `nodes` the integral. The nodes are laid for the current weights
 and held while quasi-Newton steps, which start from the Fisher information, move those; then they are laid
 again, until the weights stay put. A network with `linear = True` has its features evaluated once a round.
 """
@@ -15,8 +15,8 @@ import numpy as np
 from sondage.axes import Array
 from sondage.models.contract import Network
 from sondage.models.criteria import Fit, Rows, least_squares
-from sondage.models.marginal_inputs import Function, drifts, true_inputs
-from sondage.models.marginal_nodes import Nodes, place
+from sondage.models.marginal.inputs import Function, drifts, true_inputs
+from sondage.models.marginal.nodes import Nodes, place
 from sondage.models.solver import Ending, invert
 
 Cost = Callable[[Array], tuple[float, Callable[[], Array]]]  # a value, and its gradient on demand
@@ -49,14 +49,10 @@ def marginal(network: Network, start: Array, precision: Array, rows: Rows, *, st
     return Fit(w, covariance, cost, ending, nodes.inputs(problem.values(w), rows.y, problem.variance))
 
 
+@np.errstate(all="ignore")
 def log_likelihood(network: Network, weights: Array, rows: Rows) -> Array:
     """Each row's log likelihood, shape (n,)."""
-    return log_density(partial(network.value, weights), partial(network.input_jacobian, weights), rows)
-
-
-@np.errstate(all="ignore")
-def log_density(value: Function, slope: Function, rows: Rows) -> Array:
-    """The same for any function, such as a fitted model's mean on rows that were held out."""
+    value, slope = partial(network.value, weights), partial(network.input_jacobian, weights)
     variance = rows.floored()
     if rows.x_noise is None or not rows.x_noise.sd.any():
         return -((rows.y - value(rows.x)) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
