@@ -243,7 +243,7 @@ def test_the_profiler_and_the_best_setting_follow_the_models(folder, new_tab):
 
     def shows(*values):
         tab.page.wait_for_function(
-            "wanted => wanted.every((v, k) => Math.abs(document.querySelectorAll('output')[k]?.innerText - v) < .02)",
+            "a => a.every((v, k) => Math.abs(document.querySelectorAll('output')[k]?.innerText - v) < .02)",
             arg=values,
         )
 

@@ -136,17 +136,13 @@ class Start(View):
         with self.root:
             with box("welcome"):
                 text("Start a study", tag="h1")
-                text(
-                    "Say what you set and what you measure. Sondage plans the runs, and tells you when to stop."
-                )
+                text("Say what you set and what you measure. Sondage plans the runs, and says when to stop.")
                 ways = {"form": "Describe the experiment", "table": "Start from a table"}
                 self._way = ui.toggle(ways, value="form", on_change=self.refresh).props("no-caps unelevated")
             self._form, self.table = box("view"), TableStart(bench)
         with self._form:
             self._list(FactorEntry, self._factors, "factor", "What you set. A step of 1 gives whole numbers.")
-            about = (
-                "What you measure. You can stop once the model's error is below the target: 2, say, or 5%."
-            )
+            about = "What you measure. Stop once the model's error is below a target, such as 2 or 5%."
             self._list(ResponseEntry, self._responses, "response", about)
             with card(
                 "Constraints",
