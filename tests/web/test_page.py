@@ -184,6 +184,11 @@ def test_mistakes_are_marked_in_place_and_runs_can_be_mended(study, new_tab):
     tab.press("Open run 3")
     tab.press("Cancel the run")
     tab.settle()
+    study.plan({"x": [2]})
+    tab.expect(tab.field("y of run 6")).to_be_visible()
+    tab.press("Cancel all planned runs")
+    tab.press("Cancel them")
+    tab.settle()
     tab.view("Runs")
     tab.press("Open run 2")
     tab.press("Exclude")
@@ -192,8 +197,8 @@ def test_mistakes_are_marked_in_place_and_runs_can_be_mended(study, new_tab):
     tab.press("Exclude")
     tab.settle()
     runs = study.table().fillna("")
-    assert list(runs["state"]) == ["done", "done", "cancelled", "failed", "done"]
-    assert list(runs["y"]) == [10, 2.5, "", "failed", 3] and runs["excluded"][1] == "leak"
+    assert list(runs["state"]) == ["done", "done", "cancelled", "failed", "done", "cancelled"]
+    assert list(runs["y"]) == [10, 2.5, "", "failed", 3, ""] and runs["excluded"][1] == "leak"
 
 
 def test_the_editor_saves_only_on_request_and_only_what_is_sound(study, folder, new_tab):

@@ -46,10 +46,11 @@ class Figures(View):
         self._verdict.classes(**{"add" if self.bench.fitting else "remove": "stale"})
         if (subject := judged.subject) is None:
             self._card.set_visibility(False)
-            return self._notice.show(problem=judged.problem, remarks=["Fitting…"] * self.bench.fitting)
+            self._notice.show(problem=judged.problem, remarks=["Fitting…"] * self.bench.fitting)
+            return
         response, pair = self._choices(subject)
         if self._drawn == (judged, response, pair) or (self.bench.fitting and self._drawn):
-            return None
+            return
         self._drawn = judged, response, pair
         self._spinner.set_visibility(True)
         self._card.set_visibility(bool(subject.surfaces or self._figures))
@@ -67,7 +68,7 @@ class Figures(View):
         except SondageError as error:
             self._notice.show(problem=str(error))
         self._doubtful.set_content(doubtful(subject, subject.surface(response)) if response else "")
-        return self._spinner.set_visibility(False)
+        self._spinner.set_visibility(False)
 
     def _choices(self, subject: Subject) -> tuple[str | None, list[str] | None]:
         names, varied = list(subject.surfaces), {j: subject.space.names[j] for j in subject.varied}

@@ -209,12 +209,9 @@ class Measure(View):
             self._planned.show()
             self._notice.show(good=f"Cancelled {numbered(numbers)}.")
 
-        with (
-            self.root,
-            ui.dialog(value=True) as dialog,
-            card(f"Cancel {numbered(numbers)}?").classes("dialog"),
-        ):
-            text("Other runs will be planned in their place. A result that still comes in is accepted.")
+        with self.root, ui.dialog(value=True) as dialog, box("card dialog"):
+            text(f"Cancel {numbered(numbers)}?", tag="h2")
+            text("You can then plan others in their place. A result that still comes in is accepted.")
             notice = Notice()
             with box("line end"):
                 button("Keep them", dialog.close, "quiet").props("autofocus")

@@ -74,11 +74,11 @@ class Page:
             with box("title"):
                 text("Sondage", "brand", "span")
                 text(self._bench.folder.resolve().name, tag="b")
-            with ui.tabs(value="Measure", on_change=self.refresh).props(
-                "no-caps dense align=left"
-            ) as self._tabs:
+            with ui.tabs().props("no-caps dense align=left") as self._tabs:
                 for name in self._makers:
                     ui.tab(name)
+            self._tabs.value = "Measure"
+            self._tabs.on_value_change(self.refresh)
             with box("line push tools"):
                 with box("line fitting").props("role=status") as self._fitting:
                     ui.spinner(size="16px")

@@ -42,7 +42,7 @@ _WORDING = (
 def worded(message: str) -> str:
     """A message of the library's, for someone who has buttons and no terminal."""
     for pattern, words in _WORDING:
-        message = re.sub(pattern, words, message)  # type: ignore[call-overload]
+        message = re.sub(pattern, words, message)
     return message
 
 

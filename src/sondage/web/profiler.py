@@ -119,11 +119,12 @@ class Profiler(View):
             with box("profiler") as self._body:
                 with card().classes("controls"):
                     self._knobs = box("knobs")
-                    self._warning, line, self._notice = text("", "remark"), box("line"), Notice()
+                    line, self._notice = box("line"), Notice()
                     with line:
                         Action("Plan a run here", self._plan, self._notice)
                         button("Centre", lambda: self.go_to({}), "quiet")
-                self._curves = box("view")
+                with box("view"):
+                    self._warning, self._curves = text("", "remark"), box("view")
 
     def go_to(self, settings: Mapping[str, Any]) -> None:
         self._kept, self._subject = dict(settings), None
