@@ -15,6 +15,7 @@ LEVELS = 10_000  # levels of one factor
 QUANTITIES = 500  # factors in a study, and responses
 CONSTRAINTS = 200  # a chain such as 0 <= a <= 1 counts once for each link
 DEFINITION_LENGTH = 5_000_000  # characters in study.toml
+KEY_PARTS = 64  # in a dotted key of study.toml, such as factors.time.low
 BATCH = 100_000  # runs planned at once
 MEMBERS = 1_000  # perceptrons in the committee of strategy "qbc"
 TRADE_OFF = 200  # settings along a trade-off

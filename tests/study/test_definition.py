@@ -78,6 +78,10 @@ def test_only_the_meaning_counts():
         (BASE + "\u200bstep = 1\n", "line 5.*zero width space"),
         (BASE + "step = 1e-320\n", "step .* is too fine"),
         (BASE.replace("9", "1e200"), "high is too large"),
+        (BASE.replace("1", "0").replace("9", "5e-324"), "too small"),
+        (BASE.replace("1", "5e-324") + "log = true", "too small"),
+        pytest.param(BASE + "unit" + ".a" * 2000 + " = 1", "far too long", id="deep key"),
+        pytest.param(BASE + "unit = 0x" + "f" * 4000, "far too long", id="huge number"),
         (BASE + "log = True\n", "lower case"),
         (BASE + "[factors.débit]\n", "name in quotes"),
         (BASE + "[factors.time]\n", "only once"),
@@ -120,6 +124,11 @@ def test_a_definition_over_a_limit_is_refused(monkeypatch, limit, text):
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(SondageError, match=r"\b1 (or fewer|values|constraints|characters)"):
         Definition.from_toml(text)
+
+
+def test_a_constraint_too_large_to_compute_with_is_refused():
+    with pytest.raises(SondageError, match="too large"):
+        Definition.from_toml('constraints = ["time * 1e308 <= 1"]\n' + BASE).space()
 
 
 def test_a_file_saved_by_notepad_is_read_or_explained(tmp_path):

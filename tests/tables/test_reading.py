@@ -341,6 +341,13 @@ def test_a_table_over_a_limit_is_refused(monkeypatch, limit):
             read_table(source)
 
 
+def test_a_header_below_too_long_a_title_is_pointed_at():
+    title = "A title\n" * limits.TABLE_TITLE_ROWS
+    assert numbers(title + CLEAN) == EXPECTED
+    with pytest.raises(SondageError, match="header in row 1,002"):
+        numbers("One more\n" + title + CLEAN)
+
+
 def test_a_stray_far_cell_is_refused_before_the_sheet_is_loaded():
     with pytest.raises(SondageError, match="stray cells"):
         read_table(workbook(["x"], [1], edit=lambda book: book.active.cell(1_000_000, 16_000, "oops")))
@@ -361,15 +368,22 @@ def test_a_stray_far_cell_in_an_opendocument_file_is_refused_before_it_is_opened
         read_table(out.getvalue())
 
 
-def test_a_workbook_with_prefixed_tags_keeps_its_percentages():
+def with_sheet_xml(edit):
     source = zipfile.ZipFile(io.BytesIO(workbook(["x"], [0.85], formats={"A2": "0%"})))
     with zipfile.ZipFile(out := io.BytesIO(), "w") as copy:
         for name in source.namelist():
-            xml = source.read(name)
-            if name.endswith("sheet1.xml"):
-                xml = re.sub(rb"<(/?)(?=\w)", rb"<\1x:", xml).replace(b"xmlns=", b"xmlns:x=")
-            copy.writestr(name, xml)
-    assert numbers(out.getvalue(), {"x": "%"}) == {"x": [85]}
+            copy.writestr(name, edit(source.read(name)) if name.endswith("sheet1.xml") else source.read(name))
+    return out.getvalue()
+
+
+def test_a_workbook_with_prefixed_tags_keeps_its_percentages():
+    data = with_sheet_xml(lambda xml: re.sub(rb"<(/?)(?=\w)", rb"<\1x:", xml).replace(b"xmlns=", b"xmlns:x="))
+    assert numbers(data, {"x": "%"}) == {"x": [85]}
+
+
+def test_a_cell_at_an_impossible_place_is_damage():
+    with pytest.raises(SondageError, match="damaged"):
+        read_table(with_sheet_xml(lambda xml: b'<c r="A0" s="1"></c>'))
 
 
 @given(st.text('xy12,;."\t \n-e%#(', max_size=40).map(str.encode) | st.binary(max_size=40))

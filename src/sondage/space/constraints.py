@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from sondage import limits
 from sondage.axes import Array, Mask
 from sondage.errors import SondageError
 from sondage.expression import Comparison, parse_comparisons
@@ -50,6 +51,8 @@ class Constraints:
                 [slope.evaluate({}) for slope in self.slopes[i]], posinf=0, neginf=0
             )
             self.offset[i] = self.trees[i].evaluate(dict.fromkeys(names, 0.0))
+            if np.abs(self.matrix[i]).max() > limits.MAGNITUDE:
+                raise SondageError(f"{comparisons[i]} has numbers too large to compute with. Scale it down.")
 
     def measure(self, x: Array) -> tuple[Array, Array, Array]:
         """Each comparison's excess (n, k), its slopes (n, k, d), and the excess due to rounding (n, k)."""

@@ -92,6 +92,8 @@ class Numeric(_Factor):
             raise SondageError(f"low ({self.low}) is above high ({self.high}). Swap them.")
         self._check_log(min(self.low, self.low if self.earlier_value is None else self.earlier_value))
         span = self.high - self.low
+        if 0 < span < 1 / limits.MAGNITUDE or (self.log and self.low < 1 / limits.MAGNITUDE):
+            raise SondageError("low or high is too small to compute with. Use a smaller unit.")
         if self.step is not None and self.step <= 0:
             raise SondageError(f"step must be above 0, not {self.step}. Leave it out to allow any value.")
         if self.step is not None and span > self.step * limits.MAGNITUDE:

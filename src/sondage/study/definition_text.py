@@ -61,6 +61,8 @@ _SLIPS = (
     (r"=\s*-?[\d.]+\s*[^\d\s.#]", 'Write the number alone, and its unit on a line of its own: unit = "mL".'),
     (r"=\s*\[?\s*[^\d\s\"'\[{+-]", 'Put text in quotes, as in "water".'),
 )
+# The parser takes minutes over a key of very many parts, and Python cannot print a huge hexadecimal number.
+_UNWIELDY = re.compile(rf"""(\.[ \t]*["']?[\w-]++["']?[ \t]*){{{limits.KEY_PARTS}}}|0[xob]\w{{1000}}""")
 
 
 def read_toml(text: str) -> dict[str, Any]:
@@ -68,6 +70,8 @@ def read_toml(text: str) -> dict[str, Any]:
         raise SondageError(
             f"It is longer than {limits.DEFINITION_LENGTH:,} characters. Is it the right file?"
         )
+    if _UNWIELDY.search(text):
+        raise SondageError("It holds a key or a number that is far too long. Is it the right file?")
     text = text.removeprefix("\ufeff")  # the mark that Notepad puts first
     try:
         return tomllib.loads(text)

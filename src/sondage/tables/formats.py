@@ -114,7 +114,7 @@ def _column(letters: bytes) -> int:
 
 
 def _position(tag: bytes) -> tuple[int, int]:
-    letters, row = re.findall(rb' r="([A-Z]+)(\d+)"', tag)[0]
+    letters, row = re.findall(rb' r="([A-Z]+)([1-9]\d*)"', tag)[0]
     return int(row) - 1, _column(letters)
 
 

@@ -32,6 +32,6 @@ def check_size(name: str, rows: int, columns: int) -> None:
     ):
         if count > limit:
             raise SondageError(
-                f"{name} spans {count:,} {what}, and the limit is {limit:,}. "
+                f"{name} spans more than the limit of {limit:,} {what}. "
                 "Delete stray cells far from the table, or split it."
             )

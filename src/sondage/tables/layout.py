@@ -15,6 +15,7 @@ from sondage.tables.table import Table
 from sondage.tables.units import bare, is_unit, standard
 from sondage.words import listing
 
+SEARCHED = limits.TABLE_TITLE_ROWS + 200  # rows; a header just past the limit is found, and refused
 _ENOUGH = 20  # rows that show what a table's body is like
 
 
@@ -42,7 +43,7 @@ def find_header(grid: Grid, wanted: frozenset[str]) -> tuple[int | None, int]:
         if grid.separator == " " and not (below.numbers and len(below.cells) == len(line.cells)):
             words = min(words, 1)  # a sentence has many words too
         score = (named, words, below.numbers > 0)
-        if words and score > best_score:
+        if words and score > best_score and (named or line.at <= limits.TABLE_TITLE_ROWS):
             best, best_score = line.at, score
     return best, best_score[0]
 
@@ -51,7 +52,7 @@ def _opening(grid: Grid, wanted: frozenset[str]) -> list[_Line]:
     """The rows among which the header must stand: up to a steady run of numbers under a wanted name."""
     lines: list[_Line] = []
     steady, named = 0, not wanted
-    for at, row in enumerate(grid.rows[: limits.TABLE_TITLE_ROWS + 1]):
+    for at, row in enumerate(grid.rows[:SEARCHED]):
         if cells := filled(row):
             numbers = sum(map(is_number, cells))
             steady = steady + 1 if numbers > 1 and lines and len(cells) == len(lines[-1].cells) else 0
@@ -68,6 +69,11 @@ def lay_out(grid: Grid, wanted: frozenset[str], levels: Collection[str]) -> Tabl
         if any(map(filled, grid.rows)):
             raise SondageError(f"{grid.name} has no header. Add a first row that names the columns.")
         raise SondageError(f"{grid.name} is empty. It needs a row of column names, then the data.")
+    if top > limits.TABLE_TITLE_ROWS:
+        raise SondageError(
+            f"{grid.name} has its header in row {top + 1:,}, and the limit is {limits.TABLE_TITLE_ROWS:,} "
+            "rows above it. Delete those rows."
+        )
     _check_single(grid, top, wanted)
     header = grid.rows[top]
     body = [at for at in range(top + 1, len(grid.rows)) if _is_data(grid.rows[at], header)]

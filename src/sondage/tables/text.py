@@ -12,7 +12,7 @@ from sondage import limits
 from sondage.errors import SondageError
 from sondage.tables.cells import Cell, is_number
 from sondage.tables.grid import Grid, check_size
-from sondage.tables.layout import find_header
+from sondage.tables.layout import SEARCHED, find_header
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # of two that do equally well, the first is taken
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^\s()\[\]]+[)\]])?)')
@@ -23,13 +23,14 @@ def read_text(data: bytes, name: str, wanted: frozenset[str]) -> Grid:
     declared = re.match(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n])', text, re.I)
     if declared:
         text = text[declared.end() :]
-    start = "".join(islice(io.StringIO(text[:2_000_000], newline=""), limits.TABLE_TITLE_ROWS + 30))
+    start = "".join(islice(io.StringIO(text[:2_000_000], newline=""), SEARCHED))
     present = [declared[1]] if declared else [s for s in _SEPARATORS if s in start or s == "\t"]
     trials = (_cut(start, name, separator, trial=True) for separator in present)
     best = max(trials, key=lambda grid: _merit(grid, wanted))
     # Counting lines is quick, whereas cutting an oversized file could use up the memory.
-    lines = max(text.count("\n"), text.count("\r"))
-    check_size(name, lines, median_low(map(len, best.rows[-30:])) if best.rows else 0)
+    widths = [len(row) for row in best.rows] or [0]
+    check_size(name, 1, max(widths))
+    check_size(name, max(text.count("\n"), text.count("\r")), median_low(widths[-30:]))
     return _cut(text, name, str(best.separator))
 
 
@@ -65,7 +66,7 @@ def _cut(text: str, name: str, separator: str, trial: bool = False) -> Grid:
     widest = 0
     try:
         for row in _split(text, separator, strict=not trial):
-            rows.append(list(map(str.strip, row)))
+            rows.append(list(map(str.strip, islice(row, limits.TABLE_COLUMNS + 1))))
             widest = max(widest, len(row))
             if not trial and (widest > limits.TABLE_COLUMNS or len(rows) * widest > limits.TABLE_CELLS):
                 check_size(name, len(rows), widest)
