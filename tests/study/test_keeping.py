@@ -1,5 +1,6 @@
 """The store: nothing recorded is lost or silently changed, whoever else is at work."""
 
+import json
 import os
 import shutil
 import sqlite3
@@ -16,6 +17,7 @@ import pytest
 from sondage import Categorical, Numeric, Response, SondageError, Study
 from sondage.models import fitting
 from sondage.study import planning, store
+from sondage.study.runs import Run
 
 FORMATS = sorted((Path(__file__).parent / "formats").glob("*"))
 
@@ -57,6 +59,21 @@ def test_a_study_of_each_released_format_opens_whole(sample, tmp_path):
     )
     assert study.history().to_csv(index=False).split() == (sample / "history.csv").read_text("utf-8").split()
     assert len(study.suggest(1)) == 1
+
+
+def test_the_latest_sample_has_todays_tables_and_uses_every_field_of_a_run(study, tmp_path):
+    sample = Study.open(shutil.copytree(FORMATS[-1], tmp_path / "sample"))
+    schema = "SELECT sql FROM sqlite_master ORDER BY name"
+    assert sql(sample, schema) == sql(study, schema)
+    stored = {key for (record,) in sql(sample, "SELECT record FROM runs") for key in json.loads(record)}
+    assert stored | {"number"} == vars(Run()).keys()
+
+
+def test_the_stored_state_follows_a_result_that_comes_after_an_edit(study):
+    study.suggest(1)
+    (file := study.path / "study.toml").write_text(file.read_text("utf-8") + "target = 1\n", "utf-8")
+    study.record({"run": [4], "y": [2.0]})
+    assert sql(study, "SELECT state FROM runs WHERE number = 4") == [("done",)]
 
 
 @pytest.mark.parametrize(

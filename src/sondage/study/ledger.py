@@ -147,7 +147,7 @@ class Ledger:
             pairs = {run.number: (raw, run) for raw, run in zip(contents.runs, snapshot.runs, strict=True)}
             for run in change.updated + change.added:
                 stored, before = pairs.get(run.number, (None, None))
-                draft.runs.append(rewritten(stored, before, run) if stored and before else run)
+                draft.runs.append((run.state, rewritten(stored, before, run) if stored and before else run))
                 draft.events += events(before, run, draft.time, reason)
         for remark in snapshot.edit or ():
             log.warning(remark)

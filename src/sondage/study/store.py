@@ -17,7 +17,7 @@ from typing import Any
 
 from sondage.errors import SondageError
 from sondage.study.history import Event
-from sondage.study.runs import Run
+from sondage.study.runs import Run, State
 
 FORMAT = 1
 APPLICATION = 0x536F6E64  # "Sond"
@@ -68,7 +68,8 @@ class Draft:
     """What one transaction adds."""
 
     version: Version | None = None
-    runs: list[Run] = field(default_factory=list)  # new, or in place of those with the same numbers
+    # New runs, or in place of those with the same numbers. One whose results are all `later` hides its state.
+    runs: list[tuple[State, Run]] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     time: str = field(default_factory=_now)
 
@@ -106,9 +107,8 @@ class Store:
                 db.execute(
                     "INSERT INTO definitions VALUES ((SELECT count(*) FROM definitions), ?, ?, ?)", row
                 )
-            db.executemany(
-                "REPLACE INTO runs VALUES (?, ?, ?)", ((r.number, r.state, _pack(r)) for r in draft.runs)
-            )
+            rows = ((run.number, state, _pack(run)) for state, run in draft.runs)
+            db.executemany("REPLACE INTO runs VALUES (?, ?, ?)", rows)
             db.executemany(
                 "INSERT INTO history VALUES (NULL, (SELECT max(version) FROM definitions), ?, ?, ?, ?, ?, ?)",
                 draft.events,
