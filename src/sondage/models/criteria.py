@@ -13,11 +13,13 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from sondage.axes import Array, Indices, Mask
 from sondage.models.contract import Criterion, InputNoise, Network
 from sondage.models.solver import Ending, invert, solve
 
+MEMORY = 3  # earlier steps that `_extrapolate` draws on
 PASSES = 40  # in the search for a row's true input
 
 
@@ -77,7 +79,8 @@ def joint(
     Each true input touches one row only, so it is solved for at every trial of the weights, and the solver
     sees one residual a row: its signed distance to the surface.
     """
-    problem, w = Distances(network, rows, 10 * tolerance), start
+    problem = Distances(network, rows, 10 * tolerance)
+    w = problem.approach(start, precision, min(steps, PASSES), tolerance)
     for _ in range(3):
         w, cost, ending, _ = solve(
             problem, w, precision, steps=steps, tolerance=tolerance, accelerate=rows.x_noise is None
@@ -120,6 +123,39 @@ class Distances:
 
         return distance, jacobian
 
+    def approach(self, w: Array, precision: Array, steps: int, tolerance: float) -> Array:
+        """Move the weights and the true inputs together by Gauss-Newton steps, for as long as that gains.
+
+        Such a step costs a third of one of the solver's. From a fair start they leave it only to confirm.
+        """
+        x, y, v, noise = self.rows.x, self.rows.y, self.variance, self.rows.x_noise
+        if noise is None:
+            return w
+        trial, z, pull, least = w, self.inputs, self.pull, np.inf
+        past: list[tuple[Array, Array]] = []
+        for _ in range(steps):
+            miss, slope = self._probe(trial, z, y, noise)
+            shift = z - x
+            cost = miss @ (miss / v) + np.vdot(pull, shift) + precision @ trial**2
+            if not cost < least:
+                break
+            w, self.inputs, self.pull = trial, z, pull
+            if least - cost <= tolerance * cost:
+                break
+            j = self.network.weight_jacobian(w, z)
+            total, planar = v + _dot(slope, spread(noise, slope)), miss + _dot(slope, shift)
+            weighted = j.T / total
+            curvature = weighted @ j
+            curvature.flat[:: len(w) + 1] += precision + 1e-9 * curvature.diagonal()
+            _, step, failed = dposv(curvature, weighted @ planar - precision * w)
+            if failed:
+                break
+            aim = ((planar - j @ step) / total)[:, None] * slope
+            both = _extrapolate(past, np.concatenate([w + step, aim.ravel()]), (aim - pull) * noise.sd)
+            trial, pull, least = both[: len(w)], both[len(w) :].reshape(x.shape), cost
+            z = x + spread(noise, pull)
+        return w
+
     def cross_over(self, w: Array, distance: Array) -> bool:
         """Near a crest or a trough a row may have settled on the farther flank. Move any that has."""
         if (noise := self.rows.x_noise) is None:
@@ -129,7 +165,7 @@ class Distances:
         suspects = np.flatnonzero(_dot(there, spread(noise, here)) < 0)
         if not len(suspects):
             return False
-        other = Distances(self.network, self.rows.take(suspects), self.slack)
+        other = Distances(self.network, self.rows.take(suspects), 1e-5)  # enough to compare them
         other.inputs, other.pull = mirrored[suspects], -self.pull[suspects]
         other.variance = self.variance[suspects]
         z, pull, flank, _ = other._project(w, replace(noise, sd=noise.sd[suspects]))
@@ -200,6 +236,14 @@ def value_and_slope(network: Network, w: Array, x: Array, noise: InputNoise) -> 
             up, down = ((network.value(w, x + s * step) - value) / (s * step[:, k]) for s in (0.01, -0.01))
             slope[:, k] = np.where(np.isfinite(slope[:, k]), slope[:, k], np.where(np.isfinite(up), up, down))
     return value, slope
+
+
+def _extrapolate(past: list[tuple[Array, Array]], aim: Array, move: Array) -> Array:
+    """Anderson's acceleration: the blend of the last few aims whose blended move is the shortest."""
+    past[:] = [*past[-MEMORY:], (aim, move.ravel())]
+    aims, moves = map(np.array, zip(*past, strict=True))
+    _, shares, failed = dposv(moves @ moves.T, np.ones(len(past)))
+    return aim if failed else shares @ aims / shares.sum()
 
 
 def _merit(miss: Array, variance: Array, penalty: Array) -> Array:
