@@ -1,14 +1,18 @@
 """CPU time for a perceptron to reach the best test error of scikit-learn's MLPRegressor.
 
-    python -m benchmarks.perceptron
+    python -m benchmarks.perceptron [coverage]
 
 Both get 12 tanh units and standardised data. scikit-learn runs L-BFGS and Adam, each with two weight decays
 and three limits on its steps, and is charged only for the one run with the best test error. Sondage runs for
 1, 2, 3... rounds, and is charged for the first run that does as well.
+
+`coverage` gives instead the share of the true values within the 95% intervals of both kinds of network.
 """
 
+import sys
 import time
 import warnings
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -16,9 +20,10 @@ from sklearn.neural_network import MLPRegressor as Peer
 from threadpoolctl import threadpool_limits
 
 from benchmarks.problems import FIRST, sobol
-from sondage.estimators import MLPRegressor
+from sondage.estimators import MLPRegressor, RBFRegressor
 
 CASES = {"franke": 100, "friedman": 100, "piston": 120, "borehole": 120}  # rows
+COVERED = "front", "gramacy", "ishigami", "rotor", "piston_noisy"
 HIDDEN, SEEDS = 12, 3
 
 
@@ -44,6 +49,18 @@ def compare(problem, rows, seed):
     return peer, next((result for result in ours if result[0] <= peer[0]), (np.nan, np.nan)), ours[-1]
 
 
+def coverage():
+    for name, regressor in product(COVERED, (MLPRegressor, RBFRegressor)):
+        problem, shares = FIRST[name], []
+        true = replace(problem, noise=0).measure(problem.test_points, 0)
+        for seed in range(SEEDS):
+            u = sobol(problem.d, problem.budget, seed)
+            fitted = regressor(random_state=seed).fit(u, problem.measure(u, seed))
+            mean, sd = fitted.predict(problem.test_points, return_std=True)
+            shares.append(np.mean(np.abs(mean - true) < 1.96 * sd))
+        print(f"{name:13} {problem.budget:4} rows  {regressor.__name__} {np.mean(shares):.0%}", flush=True)
+
+
 def main():
     print("problem   scikit-learn: error, seconds   Sondage as good: seconds, times faster   at its end")
     ratios = []
@@ -63,4 +80,4 @@ def main():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # scikit-learn reports each limit on its steps
     with threadpool_limits(1):
-        main()
+        coverage() if "coverage" in sys.argv else main()

@@ -181,6 +181,16 @@ def test_log_factors_and_levels_go_through_the_axes(kind):
     assert np.median(np.abs(per_decade[:, 1] - np.cos(np.log10(x[90:, 1])))) < 0.05
 
 
+@pytest.mark.parametrize("kind", ["rbf", "mlp"])
+def test_intervals_allow_for_detail_that_the_network_misses(kind):
+    rng = np.random.default_rng(0)
+    x, test = rng.uniform(-1, 1, (80, 2)), rng.uniform(-1, 1, (500, 2))
+    y, true = (np.abs(at[:, 0] - at[:, 1] ** 2) + 0.1 * np.sin(15 * at[:, 1]) for at in (x, test))
+    found = fit(kind, Data(x, y, Axes.around(x), np.full(80, np.nan))).predict(test)
+    assert np.mean((found.low < true) & (true < found.high)) > 0.85
+    assert np.mean(found.sd**2) < 4 * np.mean((found.mean - true) ** 2)
+
+
 def test_an_rbf_network_is_unsure_far_from_its_runs():
     data = wave()
     assert fit("rbf", data, centres=8, width=0.3).predict(np.array([[5.0]])).sd[0] > 0.9 * data.y.std()

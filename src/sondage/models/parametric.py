@@ -20,7 +20,13 @@ class NetworkModel(Model):
     left_out: LeftOut
     excess: float  # the residuals' variance beyond the declared noise
     exact: bool  # the response was declared exact, so the excess is the model's fault and not noise
+    misfit: float = 0.0  # the variance of the error that no choice of weights would remove
     reach: float = Z95  # half a 95% interval, in standard deviations
+
+    @property
+    def floor(self) -> float:
+        """What every point's variance holds besides the doubt about the weights."""
+        return max(self.misfit, self.excess if self.exact else 0.0)
 
     def mean(self, x: Array) -> Array:
         return self.network.value(self.weights, x)
@@ -29,15 +35,15 @@ class NetworkModel(Model):
         return self.network.input_jacobian(self.weights, x)
 
     def variance(self, x: Array) -> Array:
-        return (self._spread(x) ** 2).sum(axis=1) + self.exact * self.excess
+        return (self._spread(x) ** 2).sum(axis=1) + self.floor
 
     def covariance(self, a: Array, b: Array) -> Array:
         covariance = self._spread(a) @ self._spread(b).T
-        if self.exact:
+        if self.floor:
             same = np.ones(covariance.shape, bool)
             for left, right in zip(a.T, b.T, strict=True):
                 same &= left[:, None] == right
-            covariance += self.excess * same
+            covariance += self.floor * same
         return covariance
 
     def scatter(self, x: Array) -> Array:

@@ -103,6 +103,17 @@ def leave_out(y: Array, fit: Linearised, root: Array, declared: Array) -> LeftOu
     return LeftOut(y - fit.residual / free, fit.variance / free, outliers)
 
 
+def misfit(fit: Linearised, root: Array, declared: Array) -> float:
+    """The share of the left-out errors, beyond the declared noise, that is taken for the network's own.
+
+    The weights' covariance assumes that the network can match the response, and calls the rest noise. With
+    few rows for each weight the two cannot be told apart, so the share grows with the mean leverage.
+    """
+    leverage = fit.leverage(root)
+    misses = fit.residual / np.maximum(1 - leverage, 0.02)  # nearer to 1, the linearisation overshoots
+    return float(min(2 * leverage.mean(), 1) * max(np.mean(misses**2 - declared), 0))
+
+
 def _outliers(r: Array, u: Array, least: Array) -> Indices:
     """Rosner's test: delete the worst row again and again, so that one outlier cannot hide another.
 

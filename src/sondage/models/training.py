@@ -18,6 +18,7 @@ from sondage.models.parametric import NetworkModel, Scaled
 from sondage.models.residuals import (
     leave_out,
     linearise,
+    misfit,
     moments,
     next_marginal_scatter,
     next_scatter,
@@ -176,7 +177,8 @@ def _fit_rows(
         inputs[used] = np.where(data.x_noise.sd[used] > 0, axes.from_unit(unit), data.x[used])
     at = None if state.inputs is None else tangent_points(criterion, state.inputs)
     fit = linearise(state.network, state.weights, rows, at)
-    inner = leave_out(rows.y, fit, fit.root(state.precision), fit.variance - task.share * state.scatter)
+    root, declared = fit.root(state.precision), fit.variance - task.share * state.scatter
+    inner = leave_out(rows.y, fit, root, declared)
 
     network = Scaled(state.network, axes, task.centre, task.scale)
     excess = state.scatter * task.scale**2
@@ -195,6 +197,7 @@ def _fit_rows(
         left_out=LeftOut(mean, variance, np.sort(used[inner.outliers])),
         excess=excess,
         exact=bool((data.y_sd == 0).all()),
+        misfit=task.scale**2 * misfit(fit, root, declared),
     )
 
 

@@ -124,7 +124,8 @@ class Smoothed:
         phi = network.bumps(network.centres / network.stretch)
         values, vectors = np.linalg.eigh((phi + phi.T) / 2)
         kept = np.abs(values) > 1e-10 * np.abs(values).max()
-        return cls(network, vectors[:, kept] / np.sqrt(np.abs(values[kept])))
+        # Laid out by rows, as it is after storage, so that the rounding is the same.
+        return cls(network, np.ascontiguousarray(vectors[:, kept] / np.sqrt(np.abs(values[kept]))))
 
     def heights(self, w: Array) -> Array:
         """λ."""
