@@ -82,6 +82,7 @@ def test_only_the_meaning_counts():
         (BASE.replace("1", "5e-324") + "log = true", "too small"),
         pytest.param(BASE + "unit" + ".a" * 2000 + " = 1", "far too long", id="deep key"),
         pytest.param(BASE + "unit = 0x" + "f" * 4000, "far too long", id="huge number"),
+        ('candidates = "data\\table.csv"\n' + BASE, "path with /"),
         (BASE + "log = True\n", "lower case"),
         (BASE + "[factors.débit]\n", "name in quotes"),
         (BASE + "[factors.time]\n", "only once"),

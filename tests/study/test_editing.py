@@ -110,6 +110,16 @@ def test_a_late_factor_takes_its_earlier_value_in_earlier_runs_only(study):
     assert study.runs.ph.tolist() == [6.5, *[8] * 7, 3]
 
 
+def test_an_edit_names_only_the_planned_runs_that_it_concerns(tmp_path):
+    text = 'strategy = "space-filling"\n[responses.y]\n[factors.s]\nlevels = ["a", "b", "c"]\n'
+    (tmp_path / "study.toml").write_text(text)
+    study = Study.open(tmp_path)
+    (number,) = study.suggest(3).query("s == 'c'").run
+    edit(study, ', "c"', "")
+    with pytest.raises(SondageError, match=f"concerns run {number},.*cancel it .*cancel DIR {number}`"):
+        study.suggest(1)
+
+
 def test_cancelling_clears_the_way_for_an_edit_that_only_concerns_planned_runs(planned):
     edit(planned, "factors.time", "factors.pressure")
     with pytest.raises(SondageError, match="cancel --all"):

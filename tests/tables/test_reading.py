@@ -188,7 +188,7 @@ def test_a_first_row_of_words_is_not_taken_for_units():
         "A Total;;4,126;",
         "Mean:;15;2,06;",
         ";15;2,063;average",
-        "Mean;15;2,1;\nStd;7,1;0,8;",
+        "Mean;15;2,1;\nSD;7,1;0,8;\nMax;20;2,626;",
     ],
 )
 def test_a_summary_amid_the_data_is_left_out_with_a_remark(summary):
@@ -197,7 +197,9 @@ def test_a_summary_amid_the_data_is_left_out_with_a_remark(summary):
     assert "summary or a footnote: row 4" in table.remarks[0]
 
 
-@pytest.mark.parametrize("row", ["std,15,2,", "average,15,7,", "C,30,4,mean of two", "total,5,5,"])
+@pytest.mark.parametrize(
+    "row", ["std,15,2,", "average,15,7,", "C,30,4,mean of two", "total,5,5,", "max,20,4,"]
+)
 def test_a_row_whose_numbers_do_not_sum_up_the_others_is_data_whatever_its_label(row):
     assert len(read_table(f"lot,x,y,note\nA,10,1,\nB,20,3,\n{row}\nD,30,4,\n")) == 4
 

@@ -46,7 +46,7 @@ class Constraints:
         self.curved = np.flatnonzero(~self.linear)
         # A linear comparison's excess is `matrix @ x + offset`. The other rows are 0.
         self.matrix, self.offset = np.zeros((len(self.trees), len(names))), np.zeros(len(self.trees))
-        for i in np.flatnonzero(self.linear):
+        for i in np.flatnonzero(self.linear).tolist():
             self.matrix[i] = np.nan_to_num(
                 [slope.evaluate({}) for slope in self.slopes[i]], posinf=0, neginf=0
             )

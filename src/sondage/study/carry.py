@@ -27,7 +27,8 @@ def check_edit(edits: Edits, runs: Sequence[Run]) -> list[str]:
     remarks = edits.check(_measured(edits, ended))
     if doubt := _doubt(edits, pending):
         concerned = [run for run in pending if _doubt(edits, [run])] or pending
-        which = "--all" if len(concerned) == len(pending) else "DIR RUNS"
+        some = f"DIR {concerned[0].number}" + (" ..." if len(concerned) > 1 else "")
+        which = "--all" if len(concerned) == len(pending) else some
         raise SondageError(
             f"{doubt} This only concerns {numbered(run.number for run in concerned)}, not measured yet, so "
             f"you may cancel {'them' if len(concerned) > 1 else 'it'} instead: `sondage cancel {which}`."

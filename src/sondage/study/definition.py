@@ -1,6 +1,7 @@
 """A study's definition: what study.toml says, checked as a whole."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -73,8 +74,10 @@ class Definition:
             options=read_options(strategy, options),
         )
         self._check_names()
-        if "\0" in (self.candidates or ""):
-            raise SondageError(f"candidates must be the name of a file, not {self.candidates!r}.")
+        if re.search(r"[\0-\x1f]", self.candidates or ""):  # "data\table.csv" holds a tab
+            raise SondageError(
+                f"candidates names no file: {self.candidates!r}. Write a path with / in place of \\."
+            )
         links = 0
         for text in self.constraints:
             links += len(read_constraint(text, self.factors))

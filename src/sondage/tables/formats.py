@@ -99,14 +99,15 @@ def _styled(xml: bytes, styles: list[int]) -> list[tuple[int, int]]:
 
 
 def _extent(xml: bytes) -> tuple[int, int]:
-    """Rows and columns up to the last filled cell. Any sheet within column Z and row 99,999 is small."""
+    """Rows and columns up to the last filled cell, or to one that lies far beyond it."""
     end = xml.rfind(b"</c>")
     if end < 0 or b' r="' not in (last := xml[xml.rfind(b"<c ", 0, end) : end]):
         return 0, 0
     row, column = _position(last)
-    wide = set(re.findall(rb' r="([A-Z]{2,})\d+"[^>/]*>', xml))
-    deep = set(re.findall(rb' r="[A-Z]+(\d{6,})"[^>/]*>', xml))
-    return max([row + 1, *map(int, deep)]), max([column, *map(_column, wide)]) + 1
+    beyond = rb'<c r="(?:([A-Z]{2,})\d+|[A-Z](\d{%d,}))"[^>/]*>' % (len(str(row + 1)) + 1)
+    for letters, digits in set(re.findall(beyond, xml)):
+        row, column = max(row, int(digits or 0) - 1), max(column, _column(letters))
+    return row + 1, column + 1
 
 
 def _column(letters: bytes) -> int:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Collection, Sequence
-from itertools import groupby, islice
+from itertools import groupby
 
 import numpy as np
 
@@ -13,16 +13,22 @@ from sondage.tables.grid import Grid, Row, filled
 from sondage.tables.names import fold
 
 _SUBTOTAL = r"(?:sub|sous|grand)[- ]?totals?|zwischensumme"  # these can mean nothing else
-_WORDS = (
-    rf"(?:(?P<sum>{_SUBTOTAL}|totals?|sum|somme|summe|gesamt)"
-    r"|(?P<mean>mean|average|avg|moyenne|mittelwert)|(?P<sd>std|st\.? ?dev))"
+_SUM = rf"{_SUBTOTAL}|totals?|sum|somme|summe|gesamt"
+_MEAN = r"mean|average|avg|moyenne|mittelwert"
+_SD = r"std|st\.? ?dev"
+_FOOTER = re.compile(rf"({_SUM}|{_MEAN}|{_SD}) ?[:.]?", re.I)
+_LABEL = re.compile(  # perhaps with other words, as in "water Total" or "Mean of A"
+    rf"(?:.{{1,40}} )?(?:(?P<sum>{_SUM})|(?P<mean>{_MEAN})|(?P<sd>{_SD}|sd)|(?P<median>median)"
+    r"|(?P<min>min|minimum)|(?P<max>max|maximum))(?:[ :.].{0,40})?",
+    re.I,
 )
-_LABEL = re.compile(rf"{_WORDS} ?[:.]?", re.I)
-_LONGER_LABEL = re.compile(rf"(?:.{{1,40}} )?{_WORDS}(?:[ :.].{{0,40}})?", re.I)  # "water Total", "Mean of A"
 _STATISTICS: dict[str, Callable[[list[float]], float]] = {
     "sum": sum,
     "mean": np.mean,
     "sd": lambda values: np.std(values, ddof=1).item(),
+    "median": np.median,
+    "min": min,
+    "max": max,
 }
 
 
@@ -40,7 +46,7 @@ def _is_footer(grid: Grid, body: list[int], header: Row, levels: Collection[str]
     label, *others = filled(row)
     if not isinstance(label, str) or is_number(label) or fold(label) in levels:
         return False
-    if _LABEL.fullmatch(label):
+    if _FOOTER.fullmatch(label):
         above = _column([grid.rows[at] for at in body[:-1]], row.index(label))
         categories = len(set(above)) < len(above) and not any(map(is_number, above[:20]))
         return label not in above and not (categories and "total" not in label.lower())
@@ -51,9 +57,9 @@ def _subtotals(grid: Grid, body: list[int], levels: Collection[str]) -> list[int
     """Amid the data "average" or "std" may be a sample's label, so the row's numbers must bear it out."""
     words = {cell for at in body for cell in grid.rows[at] if isinstance(cell, str) and cell[:1].isalpha()}
     labels = {
-        word: str(label.lastgroup)
+        word: str(match.lastgroup)
         for word in words
-        if (label := _LONGER_LABEL.fullmatch(word)) and fold(word) not in levels
+        if (match := _LABEL.fullmatch(word)) and fold(word) not in levels
     }
     if not labels:
         return []
@@ -62,11 +68,14 @@ def _subtotals(grid: Grid, body: list[int], levels: Collection[str]) -> list[int
         if not labelled:
             block = [grid.rows[at] for at in group]
             continue
-        for at in islice(group, len(_STATISTICS) + 1):  # and a grand total
+        for k, at in enumerate(group):
             row = grid.rows[at]
             label = next(str(cell) for cell in row if cell in labels)
             certain = label == filled(row)[0] and re.match(_SUBTOTAL, label, re.I)
-            if certain or any(_sums_up(row, block, labels[label], comma) for comma in (False, True)):
+            near = k <= len(_STATISTICS)  # a block has one row for each statistic at most
+            if certain or (
+                near and any(_sums_up(row, block, labels[label], comma) for comma in (False, True))
+            ):
                 found.append(at)
     return found
 
