@@ -4,12 +4,12 @@ import numpy as np
 
 from sondage.axes import Array
 from sondage.design.batch import Belief
-from sondage.design.failures import choices, region, success
+from sondage.design.failures import choices, region, success, untried
 from sondage.design.filling import space_filling
 from sondage.design.situation import Goal, Situation
 from sondage.space import points
 
-REGION, CANDIDATES = 256, 512
+REGION, CANDIDATES = 256, 384
 REPLICATE_MARGIN = 1.05  # a replicate must beat every new point by this much
 QUIET = 0.01  # noise below this share of a response's spread is not worth a replicate
 
@@ -20,10 +20,11 @@ def suggest(situation: Situation, n: int) -> Array:
         return space_filling(situation, n)
     again = _doubtful(situation, goals)[: (n + 1) // 2]
     booked = np.vstack([situation.pending, again])
-    fresh, repeats = choices(situation, max(CANDIDATES, 4 * n)), _repeatable(situation, goals)
+    scored = region(situation, max(REGION, min(2 * n, 2048)))
+    fresh, repeats = _fresh(situation, scored, n), _repeatable(situation, goals)
     if situation.space.candidates is not None and len(fresh) >= n:
         repeats = repeats[:0]  # a run may have used up its part
-    candidates, scored = np.vstack([booked, fresh, repeats]), region(situation, max(REGION, min(2 * n, 2048)))
+    candidates = np.vstack([booked, fresh, repeats])
     if len(candidates) == len(booked):
         return again
     beliefs = [Belief(g.model, candidates, g.noise(candidates), scored, g.tolerance(scored)) for g in goals]
@@ -41,6 +42,15 @@ def suggest(situation: Situation, n: int) -> Array:
             belief.measure(pick)
         picks.append(pick)
     return candidates[picks[len(situation.pending) :]]
+
+
+def _fresh(situation: Situation, scored: Array, n: int) -> Array:
+    """Untried candidates. The scored points are among them, so that a narrow doubt at one can be settled."""
+    space, others = situation.space, choices(situation, max(CANDIDATES, 4 * n))
+    if space.finite is not None:
+        return others
+    scored = space.snap(scored)
+    return untried(situation, np.vstack([scored[space.feasible(scored)], others]))
 
 
 def _doubtful(situation: Situation, goals: list[Goal]) -> Array:

@@ -73,7 +73,7 @@ def error_chart(subject: Subject, surface: Surface, standing: Standing) -> Chart
     end = n
     if standing.verdict != "too-few" and (rmse := standing.rmse):
         high = standing.rmse_high or rmse
-        tip = f"{rmse:.3g}, at most {high:.3g}"
+        tip = f"{rmse:.3g}, cautiously {high:.3g}"
         now = dots([n], [rmse], "error now", [tip], color=INK, size=11, symbol="diamond")
         traces.append(now | {"error_y": bars([high - rmse], [0], INK)})
         sizes += [rmse, high]

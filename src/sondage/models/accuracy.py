@@ -8,7 +8,8 @@ from sondage.axes import Array
 from sondage.models.contract import Data, Model
 
 RECENT = 16  # forecasts that are checked against what was then measured
-MARGIN = 1.15  # from the estimate to the cautious bound
+ECHO = 0.35  # the cautious bound is at least this share of the latest forecasts' misses beyond the noise
+LATER_MARGIN = 1.25  # that the bound is expected to keep, once more runs are in
 USUAL_RATE = (
     1.5  # the power of the runs with which a network's error falls, until its own history says better
 )
@@ -41,8 +42,11 @@ def assess(
     variance = model.variance(region) * _surprise(data.y[rows], forecasts[rows], noise.mean()) ** 0.3
     rmse, noise_sd = float(np.sqrt(variance.mean())), float(np.sqrt(noise.mean()))
     too_few = bool(n < model.fewest_runs(data) or not np.ptp(data.y))
+    latest = rows[-RECENT // 2 :]
+    missed = np.sum((data.y[latest] - forecasts[latest, 0]) ** 2 - 1.5 * noise.mean()) / max(len(latest), 1)
+    margin = max(model.margin(data), ECHO * max(float(missed), 0) ** 0.5 / (rmse + 1e-300))
     if tolerance is None:
-        return Accuracy(rmse, MARGIN * rmse, noise_sd, None, None, None, False, too_few)
+        return Accuracy(rmse, margin * rmse, noise_sd, None, None, None, False, too_few)
 
     score = float(np.sqrt(np.mean(variance / tolerance**2)))
     # The share of the error that only averaging can remove: the noise, times the mean leverage of a run.
@@ -52,11 +56,11 @@ def assess(
     ahead = (1 - noisy) * growth ** (-2 * _rate(rows, forecasts[rows, 1])) + noisy * growth ** (
         -2 * NOISE_RATE
     )
-    enough = min(np.count_nonzero(MARGIN * score * np.sqrt(ahead) > 1), len(growth) - 1)
+    enough = min(np.count_nonzero(min(margin, LATER_MARGIN) * score * np.sqrt(ahead) > 1), len(growth) - 1)
     needed = int(np.ceil(n * (growth[enough] - 1)))
     by_noise = noisy * growth[enough] ** (-2 * NOISE_RATE) > ahead[enough] / 2 and noise_sd > rmse / 2
     limited = bool(by_noise and needed > max(REACH[0] * n, REACH[1]))
-    return Accuracy(rmse, MARGIN * rmse, noise_sd, score, MARGIN * score, needed, limited, too_few)
+    return Accuracy(rmse, margin * rmse, noise_sd, score, margin * score, needed, limited, too_few)
 
 
 def _surprise(y: Array, forecasts: Array, noise: float) -> float:
@@ -72,4 +76,4 @@ def _rate(rows: Array, sd: Array) -> float:
     if late.sum() < 2:
         return USUAL_RATE
     size = np.log1p(rows[late]) - np.log1p(rows[late]).mean()
-    return float(np.clip((2 * USUAL_RATE - size @ np.log(sd[late])) / (2 + size @ size), 0.5, 5))
+    return float(np.clip((2 * USUAL_RATE - size @ np.log(sd[late])) / (2 + size @ size), 0.8, 5))

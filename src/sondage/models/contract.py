@@ -37,7 +37,7 @@ class Data:
     axes: Axes
     y_sd: Array  # (n,); the declared noise. NaN means undeclared and 0 means exact
     x_noise: InputNoise | None = None
-    region: Array | None = None  # about 128 points that the model should suit; None means points like the runs
+    region: Array | None = None  # about 128 points that the model should suit; None: points like the runs
     relative: bool = False  # whether errors count in proportion to the response
 
     def take(self, rows: Indices | Mask) -> Self:
@@ -115,6 +115,10 @@ class Model(ABC):
     def fewest_runs(self, data: Data) -> int:
         """With fewer runs than this, the model's estimate of its own error means little."""
         return data.x.shape[1] + min(data.x.shape[1], 10) + 5
+
+    def margin(self, data: Data) -> float:
+        """From its estimated error to a cautious bound. With few runs a whole feature may be missing."""
+        return float(np.hypot(1.05, 28 / len(data.y)))
 
     def outlook(self, x: Array) -> Outlook:
         return Outlook(self.variance(x), lambda other: self.covariance(other, x))

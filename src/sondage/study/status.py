@@ -83,7 +83,7 @@ class Status:
                     "response": name,
                     "runs": f"{each.runs:,}",
                     "model's error": each.amount(each.rmse) * judged,
-                    "at most": each.amount(each.rmse_high) * judged,
+                    "cautiously": each.amount(each.rmse_high) * judged,
                     "target": each.amount(each.target).removesuffix(" of the value"),
                     "noise": each.amount(each.noise_sd) * judged,
                     "spread": each.amount(each.spread),

@@ -51,3 +51,9 @@ MEMBERS: tuple[tuple[Kind, Term], ...] = (
     ("log", bent(SMOOTH, minor("gaussian", MIDDLING))),
     ("log", bent(FRONT, PATCH)),
 )
+
+
+def with_peaks(spots: list[Spot]) -> list[tuple[Kind, Term]]:
+    """The members on the plain scale, with a term for each narrow peak known to be real."""
+    peaks = [Gain(spot, Radial("gaussian", (SHORT,), variance=(2, 2))) for spot in spots]
+    return [(kind, Sum((term, *peaks))) for kind, term in MEMBERS if kind == "plain"]

@@ -9,19 +9,22 @@ from dataclasses import replace
 import numpy as np
 
 from sondage.axes import Array, Mask
-from sondage.models.committee.members import ROUGH
+from sondage.models.committee.members import MEMBERS, ROUGH, with_peaks
 from sondage.models.committee.model import Committee
 from sondage.models.committee.race import race
 from sondage.models.contract import Data, LeftOut
 from sondage.models.kernel.learner import Learner
+from sondage.models.kernel.maps import Spot
 from sondage.models.kernel.member import Member
 
 FEWEST = 8  # runs, below which nothing can be called an outlier
 MOST = 0.2  # of the runs may be set aside
 BLUNDERS = 0.04  # the prior chance that a run is one
 FAR = 4.5  # robust standard deviations make a suspect...
-GROSS = 0.15  # ...if they also come to this share of the response's spread
+GROSS = 0.5  # ...if they also come to this share of the response's spread
 CLEARED = 3.5  # a suspect is innocent within this many sd of what a committee expects without it
+BENEFIT = 12.0  # of the doubt, in log evidence, for a miss under twice the spread: the model may be at fault
+PEAKS = 3  # real ones, that get a term of their own
 ROUNDS = 3
 SCOUT_ROWS = 128
 
@@ -42,7 +45,14 @@ def fit_committee(data: Data, seed: int = 0) -> Committee:
 def _resist(data: Data, seed: int) -> tuple[Committee, Mask]:
     aside = np.zeros(len(data.y), bool)
     committee, cost = race(data, seed)
-    if len(data.y) < FEWEST or not np.ptp(data.y) or (data.y_sd == 0).all():
+    if len(data.y) < FEWEST or not np.ptp(data.y):
+        return committee, aside
+    members = list(MEMBERS)
+    if spots := _real_peaks(committee, data):
+        rival, rest = race(data, seed, peaked := with_peaks(spots))
+        if rest < cost:
+            committee, cost, members = rival, rest, peaked
+    if (data.y_sd == 0).all():
         return committee, aside
     tried, suspects = {aside.tobytes()}, _scout(data, seed)
     for _ in range(ROUNDS):
@@ -51,14 +61,29 @@ def _resist(data: Data, seed: int) -> tuple[Committee, Mask]:
         if suspects.tobytes() in tried:
             break
         tried.add(suspects.tobytes())
-        rival, rest = race(data.take(~suspects), seed)
+        rival, rest = race(data.take(~suspects), seed, members)
         mean, variance = _expected(rival, data.take(suspects))
         innocent = np.zeros_like(aside)
         innocent[suspects] = np.abs(data.y[suspects] - mean) < CLEARED * np.sqrt(variance)
-        if not innocent.any() and (total := rest + _blunder_cost(data.y, suspects)) < cost:
+        if not innocent.any() and (total := rest + _blunder_cost(data.y, suspects, mean)) < cost:
             committee, cost, aside = rival, total, suspects
         suspects = _suspects(rival.members[0], data, suspects) & ~innocent  # others may have been hiding
     return committee, aside
+
+
+def _real_peaks(committee: Committee, data: Data) -> list[Spot]:
+    """Where the committee passes off as noise a value that is exact, or that a replicate confirms."""
+    miss = np.abs(data.y - committee.left_out.mean)
+    worst = np.argsort(-miss)[: 2 * PEAKS]
+    worst = worst[miss[worst] > max(FAR * 1.4826 * np.median(miss), GROSS * data.y.std())]
+    worst = worst[np.abs(data.y[worst] - committee.mean(data.x[worst])) > miss[worst] / 4]
+    v, spots = data.axes.embed(data.x), {}
+    for row in worst:
+        if data.y_sd[row] == 0 or _confirmed(data, row, miss[row]):
+            gaps = np.linalg.norm(v - v[row], axis=1)
+            at = tuple(float(u) for u in v[row, : data.axes.numeric.sum()])
+            spots[at] = Spot(at, rate=float(4 / gaps[gaps > 0].min(initial=2)))
+    return list(spots.values())[:PEAKS]
 
 
 def _expected(committee: Committee, data: Data) -> tuple[Array, Array]:
@@ -125,14 +150,13 @@ def _confirmed(data: Data, row: int, miss: float) -> bool:
     return int((data.x[twins] == data.x[row]).all(axis=1).sum()) > 1
 
 
-def _blunder_cost(y: Array, aside: Mask) -> float:
+def _blunder_cost(y: Array, aside: Mask, expected: Array) -> float:
     """Minus the log density of the values set aside, as rare draws from a wide Cauchy distribution.
 
-    Each blunder counts as less likely the larger their share, lest a flat response lose its peak run by run.
+    Each counts as less likely the larger their share, lest a flat response lose its peak run by run.
     """
-    width, crowding = 3 * (y[~aside].std() or y.std()), np.exp(-((aside.mean() / 0.1) ** 2))
-    return float(
-        -np.log(
-            BLUNDERS * crowding / (np.pi * width) / (1 + ((y[aside] - y[~aside].mean()) / width) ** 2)
-        ).sum()
-    )
+    rest, odd = y[~aside], y[aside]
+    width, chance = 3 * (rest.std() or y.std()), BLUNDERS * np.exp(-((aside.mean() / 0.1) ** 2))
+    density = chance / (np.pi * width) / (1 + ((odd - rest.mean()) / width) ** 2)
+    slight = np.abs(odd - expected) < 2 * rest.std()
+    return float(np.sum(BENEFIT * slight - np.log(density)))

@@ -4,6 +4,7 @@ A member is judged mainly by the error that it expects of itself over the region
 less well, since chosen runs crowd into the hard places and the maps have seen every one of them.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from sondage.models.contract import Data, LeftOut
 from sondage.models.kernel.doubt import with_doubt
 from sondage.models.kernel.learner import Learned, Learner
 from sondage.models.kernel.posterior import CENTRES
-from sondage.models.kernel.scales import Scales
+from sondage.models.kernel.scales import Kind, Scales
+from sondage.models.kernel.terms import Term
 
 
 class Lap(NamedTuple):
@@ -60,12 +62,12 @@ class Standing(NamedTuple):
         return float(loss) if np.isfinite(loss) else np.inf
 
 
-def race(data: Data, seed: int) -> tuple[Committee, float]:
+def race(data: Data, seed: int, members: Sequence[tuple[Kind, Term]] = MEMBERS) -> tuple[Committee, float]:
     """The committee for rows in random order, and minus the log evidence of its best member."""
     n, spread = len(data.y), data.y.std()
     field = [
         Learner(term, kind, data, np.random.default_rng([seed, seat]), LAPS[0].rows)
-        for seat, (kind, term) in enumerate(MEMBERS)
+        for seat, (kind, term) in enumerate(members)
         if Scales.suit(kind, data.y)
     ]
     table: list[Standing] = []

@@ -44,6 +44,10 @@ class FormulaModel(NetworkModel):
         """Undeclared noise has to be estimated too."""
         return len(self.summary.parameters) + (3 if np.isnan(data.y_sd).any() else 1)
 
+    def margin(self, data: Data) -> float:
+        """A formula vouches for its own shape."""
+        return 1.25
+
 
 class _Estimate(NamedTuple):
     weights: Array

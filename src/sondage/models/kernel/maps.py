@@ -259,10 +259,19 @@ class Amplitude:
 
 @dataclass(frozen=True)
 class Spot:
-    """A gain that is 1 at a learned point and falls away from it at a learned rate along each input."""
+    """A gain that is 1 at a learned point and falls away from it at a learned rate along each input.
+
+    Given `at`, the point is known to be near there, and the rate to be about `rate`.
+    """
+
+    at: tuple[float, ...] | None = None
+    rate: float = 0.0
 
     def prior(self, layout: Layout) -> Array:
         p = layout.numeric
+        if self.at is not None:
+            rates = normal(p, self.rate, self.rate / 2, bounds=(0, 10 * self.rate))
+            return np.vstack([normal(p, self.at, 0.5 / self.rate), rates])
         return np.vstack([normal(p, 0, 0.7), normal(p, 0, 1.2, start=(1.5 / max(p, 1)) ** 0.5)])
 
     def __call__(self, theta: Array, v: Array, layout: Layout) -> tuple[Array, Pullback]:
