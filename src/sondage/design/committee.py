@@ -29,9 +29,7 @@ def suggest(situation: Situation, n: int) -> Array:
         return again
     beliefs = [Belief(g.model, candidates, g.noise(candidates), scored, g.tolerance(scored)) for g in goals]
     worth = np.repeat([np.nan, 1, 1 / REPLICATE_MARGIN], [len(booked), len(fresh), len(repeats)])
-    worth *= (
-        success(situation, candidates) ** 2
-    )  # a failure costs the run, and they gather where the model is least sure
+    worth *= success(situation, candidates)
     picks: list[int] = []
     while len(picks) < len(situation.pending) + n and not np.isnan(worth).all():
         pick = len(picks)

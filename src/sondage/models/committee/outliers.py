@@ -16,6 +16,7 @@ from sondage.models.contract import Data, LeftOut
 from sondage.models.kernel.learner import Learner
 from sondage.models.kernel.maps import Spot
 from sondage.models.kernel.member import Member
+from sondage.models.kernel.posterior import CENTRES
 
 FEWEST = 8  # runs, below which nothing can be called an outlier
 MOST = 0.2  # of the runs may be set aside
@@ -99,7 +100,8 @@ def _scout(data: Data, seed: int) -> Mask:
         rest = data.take(~aside)
         scout = Learner(ROUGH, "plain", rest, np.random.default_rng(seed), SCOUT_ROWS, noise=-2)
         scout.descent.advance(12)
-        before, aside = aside, _suspects(scout.learned().member, data, aside, gross=1.0)
+        member = scout.learned(None if len(data.y) <= CENTRES else CENTRES // 3).member
+        before, aside = aside, _suspects(member, data, aside, gross=1.0)
         if (before == aside).all():
             break
     return aside
