@@ -119,14 +119,37 @@ def test_files_are_found_from_where_the_command_was_typed_and_outputs_are_not_sh
     Path("sim").write_text('#!/bin/sh\ncat "${1#--input=}"')
     Path("sim").chmod(0o755)
     outcome = evaluate(text, {"a": 1})
-    assert (outcome.results, outcome.remarks) == ({"y": 42}, ())
+    assert (outcome.results, outcome.remarks, outcome.changed) == ({"y": 42}, (), "")
     assert Path("old.txt").read_text() == "1"
 
 
-def test_writing_to_a_file_that_the_runs_share_is_pointed_out(evaluate):
+def test_writing_to_a_file_that_the_runs_share_is_pointed_out(make, caplog):
+    study = make({"a": Numeric(0, 1)})
     Path("shared.txt").touch()
-    os.utime("shared.txt", (0, 0))
-    assert "all runs share it" in evaluate("echo 1 | tee shared.txt").remarks[0]
+    study.run(Command("echo {a} | tee shared.txt"), 2)
+    assert "all runs share it" in caplog.text
+    assert list(study.runs["y"]) == list(study.runs["a"])
+
+
+@pytest.mark.parametrize("named", ["answer", "case"])
+def test_runs_that_overlap_never_record_each_others_results(make, named):
+    study = make({"a": Numeric(0, 1)})
+    Path("answer").touch()
+    Path("case").mkdir()
+    Path("case/mesh").touch()
+    Path("sim.sh").write_text('f=$1; test -d "$f" && f=$f/answer; echo $2 > "$f"; sleep 0.2; cat "$f"')
+    text = f"sh sim.sh {named} {{a}}"
+    with pytest.raises(SondageError, match="answer changed during a run"):
+        study.run(Command(text), 3, workers=3)
+    assert list(study.runs["state"]) == ["planned"] * 3
+    study.run(Command(text, copy=named), 3, workers=3)
+    assert list(study.runs["y"]) == list(study.runs["a"])
+
+
+def test_editing_the_script_costs_no_run(evaluate):
+    Path("sim.sh").write_text('echo "# edited" >> "$0"; echo 1\n')
+    outcome = evaluate("sh sim.sh")
+    assert outcome.results and not outcome.changed
 
 
 def test_windows_gets_arguments_and_no_shell(tmp_path):

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from sondage.cli.options import HERE, Folder
-from sondage.errors import SondageError
+from sondage.errors import missing_extra
 
 
 def serve(
@@ -19,7 +19,7 @@ def serve(
 ) -> None:
     """Work on a study, or start one, in the browser."""
     if find_spec("nicegui") is None:
-        raise SondageError('The page needs the extra "web". Install it with: pip install "sondage[web]"')
+        raise missing_extra("web", "The page")
     import logging
     import threading
     import webbrowser

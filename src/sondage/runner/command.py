@@ -75,7 +75,7 @@ class Command:
                 if not job.folder:
                     return outcome
                 files, remarks = folders.gather(Path(scratch), (STDOUT, STDERR), self._copies)
-                return replace(outcome, files=files, remarks=outcome.remarks + remarks)
+                return replace(outcome, files=files, remarks=remarks)
         except OSError as error:
             raise folders.unwritable(error, job.folder) from None
 
@@ -96,7 +96,7 @@ class Command:
             folders.write(folder / name, content).chmod(mode | 0o200)
         ours = {"SONDAGE_RUN": str(job.number), "SONDAGE_ORIGIN": str(self.origin), "PWD": str(folder)}
         options = {"cwd": folder, "env": os.environ | ours | command.variables}
-        before, started = _times(command.found), time.monotonic()
+        before, started = _stamps(command.shared, folder), time.monotonic()
         with (folder / STDOUT).open("wb") as out, (folder / STDERR).open("wb") as err:
             try:
                 status = processes.run(
@@ -110,13 +110,9 @@ class Command:
             time.sleep(processes.GRACE)
         if (disk := shutil.disk_usage(folder)).total and disk.free < ROOM:
             raise OSError(0, "the disk is full", str(folder))
-        remarks = tuple(
-            f"{path} changed during a run, and all runs share it. If the simulator writes it, move it away "
-            "and start again, so that each run makes its own."
-            for path, changed in _times(command.found).items()
-            if changed != before.get(path)
-        )
-        return replace(self._outcome(status, folder, job), seconds=seconds, remarks=remarks)
+        after = _stamps(command.shared, folder)
+        changed = sorted(str(path) for path in before | after if before.get(path) != after.get(path))
+        return replace(self._outcome(status, folder, job), seconds=seconds, changed=next(iter(changed), ""))
 
     def _outcome(self, status: int | None, folder: Path, job: Job) -> Outcome:
         if status is None:
@@ -153,8 +149,16 @@ def _last_line(path: Path) -> str:
     return re.split(r"[\r\n]", text.strip())[-1].strip()
 
 
-def _times(paths: Iterable[Path]) -> dict[Path, int]:
-    return {path: path.stat().st_mtime_ns for path in paths if path.is_file()}
+def _stamps(shared: Iterable[Path], own: Path) -> dict[Path, tuple[int, int]]:
+    """The time and size of each file that the runs share. A folder around the run's own always changes."""
+    stamps = {}
+    for top in shared:
+        inside = () if own.resolve().is_relative_to(top.resolve()) else top.rglob("*")
+        for path in (top, *inside):
+            with suppress(OSError):  # another run may have just removed it
+                if path.is_file() and path.suffix != ".pyc":
+                    stamps[path] = (found := path.stat()).st_mtime_ns, found.st_size
+    return stamps
 
 
 def _read(

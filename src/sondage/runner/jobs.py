@@ -34,6 +34,7 @@ class Outcome:
     seconds: float = 0.0
     files: Mapping[str, bytes] = field(default_factory=dict)  # output that is not in the job's folder yet
     remarks: tuple[str, ...] = ()
+    changed: str = ""  # a file that all runs share, and that changed during this one
 
 
 def failure(fault: Fault, reason: str) -> Outcome:

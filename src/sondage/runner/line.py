@@ -30,7 +30,7 @@ _REREADS = re.compile(r"eval|ssh|su|cmd|powershell|pwsh|.*\.(bat|cmd)")
 class Line:
     arguments: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
-    found: list[Path] = field(default_factory=list)  # what it names in the folder where it was typed
+    shared: list[Path] = field(default_factory=list)  # data that it names in the folder where it was typed
 
 
 def build(
@@ -65,7 +65,9 @@ def build(
             and not _OUTPUT.fullmatch(word[: max(start - 1, 0)])
             and _names_file(name, role, origin, local)
         ):
-            line.found.append(origin / name)
+            is_script = role == "verb" and _INTERPRETER.fullmatch(_program(line.arguments[-1]))
+            if role != "program" and not is_script:
+                line.shared.append(origin / name)
             raw = word = word[:start] + hold(str(origin / name))
         if role == "module":
             search = [os.environ.get("PYTHONPATH"), str(origin)]
@@ -131,9 +133,13 @@ def _script(text: str, held: list[str], variables: dict[str, str]) -> str:
     return re.sub(rf"{_QUOTED}|\\[^\0]|\0\d+\0", within, text, flags=re.DOTALL)
 
 
+def _program(word: str) -> str:
+    return PureWindowsPath(word).name.lower().removesuffix(".exe")
+
+
 def _refuse_rereading(words: list[str], held: list[str]) -> None:
     """Some programs take their arguments as code, and would run a level's text after all."""
-    programs = [PureWindowsPath(word).name.lower().removesuffix(".exe") for word in words]
+    programs = list(map(_program, words))
     for i, word in enumerate(words):
         script = (
             i and re.fullmatch(r"-\w*[ce]", words[i - 1]) and any(map(_INTERPRETER.fullmatch, programs[:i]))

@@ -41,6 +41,7 @@ class Loop:
         self._events: SimpleQueue[Future[Any]] = SimpleQueue()
         self._supply, self._streak = Supply(desk, self._events.put), Streak(patience, desk.proven)
         self._flying: dict[Future[Outcome], Job] = {}
+        self._overlapped: set[Future[Outcome]] = set()  # those that have had another in flight beside them
         self._control: Future[Outcome] | None = None
         self._unsaved: list[Ended] = []
         self._stored: list[Ended] = []
@@ -98,6 +99,8 @@ class Loop:
     def _submit(self, job: Job) -> Future[Outcome]:
         future = self._workers.submit(job)
         self._flying[future] = job
+        if len(self._flying) > 1:
+            self._overlapped.update(self._flying)
         future.add_done_callback(self._events.put)
         return future
 
@@ -114,10 +117,13 @@ class Loop:
             job = self._flying[future]
             try:
                 outcome = _outcome(future, job)
+                if outcome.changed:
+                    self._doubt(outcome.changed, future in self._overlapped)
                 if future is not self._control:
                     self._unsaved.append((job, outcome))
             finally:
                 del self._flying[future]
+                self._overlapped.discard(future)
             self._streak.note(job, outcome, control=future is self._control)
             if not outcome.fault:
                 self._supply.durations.append(outcome.seconds)
@@ -125,6 +131,17 @@ class Loop:
                 self._remark(remark)
             if job.folder and outcome.files:
                 folders.keep(job.folder, outcome.files)
+
+    def _doubt(self, path: str, overlapped: bool) -> None:
+        """A run beside which another wrote to the same file may have read that one's answer."""
+        cause = f"{path} changed during a run, and all runs share it."
+        way_out = "If the simulator writes it, move it away or use --copy, so that each run has its own."
+        if overlapped:
+            raise SondageError(
+                f"{cause} Runs that overlapped may have read each other's results, so they stay planned. "
+                f"{way_out} If it is safe to share, give its full path."
+            )
+        self._remark(f"{cause} {way_out}")
 
     def _store(self) -> None:
         if self._unsaved:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from sondage.errors import SondageError
+from sondage.errors import SondageError, missing_extra
 from sondage.runner.command import Command
 from sondage.runner.jobs import Job, Outcome, call
 
@@ -93,7 +93,7 @@ def cluster(address: str) -> Iterator[Any]:
         from distributed import Client
         from distributed.utils import silence_logging_cmgr
     except ImportError:
-        raise SondageError('A cluster needs Dask. Install it with: pip install "sondage[cluster]"') from None
+        raise missing_extra("cluster", "A Dask cluster") from None
     if not address.strip() or (address.endswith(".json") and not os.path.isfile(address)):
         raise SondageError(f"{address!r} is neither a scheduler's address nor its file. Check the name.")
     try:
