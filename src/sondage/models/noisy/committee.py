@@ -100,29 +100,42 @@ def _curved(data: Data, inputs: TrueInputs, guide: Member, seed: int) -> NoisyCo
     rows = _some(len(data.y), CHOOSE_ROWS, rng)
     part, known = data.take(rows), inputs.take(rows)
 
-    best = Refit(guide, Survey(part, known, guide, None))
-    survey = Survey(part, known, best.member, best.review()[0])
-    rivals = [best.member, _spare(PLAIN, guide, survey.stand_ins(False), rng)]
-    best = min((Refit(member, survey) for member in rivals), key=_cost)
+    def following(fit: Refit) -> Survey:
+        return Survey(part, known, fit.member, fit.review()[0])
 
-    survey = Survey(part, known, best.member, best.review()[0])
+    survey = following(Refit(guide, Survey(part, known, guide, None)))
+    rivals = [survey.guide, _spare(PLAIN, guide, survey.stand_ins(False), rng)]
+    survey = following(min((Refit(member, survey) for member in rivals), key=_cost))
+
     tame, raw = survey.stand_ins(False), survey.stand_ins(True)
     if (tame.y == raw.y).all():
         usual = race(tame.take(rng.permutation(len(rows))), seed)[0]
     else:  # the usual committee may find a narrow peak where the guide saw an outlier
         usual = fit_committee(raw, seed)
-    members = [_spare(term, best.member, tame, rng) for term in SPARE]
-    members += usual.members[:SEATS]
-    fits = sorted((Refit(member, survey) for member in members), key=_cost)
-    best = fits[0]
-    share = np.exp(HEED * (_cost(best) - np.array([_cost(fit) for fit in fits])))
+    members = [_spare(term, survey.guide, tame, rng) for term in SPARE]
+    model, best = _seated([*members, *usual.members[:SEATS]], survey)
+    if len(rows) == len(data.y):
+        return model
+    return _seated([best], Survey(data, inputs, best, model.beyond))[0]
+
+
+def _seated(members: list[Member], survey: Survey) -> tuple[NoisyCommittee, Member]:
+    """The members refitted and weighted, and the best of them. Refits are large, so only the best is kept."""
+    costs, cautious, best = [], [], None
+    for member in members:
+        fit = Refit(member, survey)
+        costs.append(_cost(fit))
+        cautious.append(fit.cautious())
+        if best is None or costs[-1] < min(costs[:-1]):
+            best = fit
+        del fit
+    assert best
+    order = np.argsort(costs, kind="stable")
+    share = np.exp(HEED * (min(costs) - np.array(costs)[order]))
     share = share[share >= 0.02 * share.sum()]
-    members = [fit.cautious() for fit in fits[: len(share)]]
-    scatter, left_out = best.review()
-    if len(rows) < len(data.y):
-        best = Refit(best.member, Survey(data, inputs, best.member, scatter))
-        members, share, (scatter, left_out) = [best.cautious()], np.ones(1), best.review()
-    return NoisyCommittee(tuple(members), share / share.sum(), left_out, inputs=best.inputs(), beyond=scatter)
+    seated, (scatter, left_out) = tuple(cautious[k] for k in order[: len(share)]), best.review()
+    model = NoisyCommittee(seated, share / share.sum(), left_out, inputs=best.inputs(), beyond=scatter)
+    return model, best.member
 
 
 def _without_outliers(model: NoisyCommittee, data: Data, seed: int) -> NoisyCommittee:

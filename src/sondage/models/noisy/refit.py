@@ -23,7 +23,8 @@ from sondage.models.noisy.basis import Basis
 
 WILD = 0.05  # the prior chance that a table has a measurement that has nothing to do with its inputs
 CANDIDATES = 700  # for the centres
-FEATURES = 100_000_000  # the most that are held, at 8 bytes each
+FEATURES = 120_000_000  # the most that are held
+DOUBLES = 25_000_000  # past this many, they are held in single precision
 
 
 @dataclass(frozen=True)
@@ -142,13 +143,12 @@ class Refit:
         self.basis = Basis.choose(member, survey.candidates, leave * min(1, 400 / n), FEATURES // (n * count))
 
         own = self.basis.through(member)
-        self.features, remainder = np.empty((n, count, len(own))), np.empty((n, count))
+        self._kind = np.float64 if n * count * len(own) <= DOUBLES else np.float32
+        self.features, remainder = np.empty((n, count, len(own)), self._kind), np.empty((n, count))
         for rows in survey.nodes.blocks():
             features, left = self.basis.features(survey.nodes.z[rows].reshape(-1, survey.data.x.shape[1]))
-            self.features[rows], remainder[rows] = (
-                features.reshape(-1, count, len(own)),
-                left.reshape(-1, count),
-            )
+            self.features[rows] = features.reshape(-1, count, len(own))
+            remainder[rows] = left.reshape(-1, count)
         f = self._values(own)
         self.stretch = scale.stretch(f)
         self.remainder = remainder * self.stretch**2
@@ -169,13 +169,14 @@ class Refit:
         return (root * self.stretch[rows, None]) @ self.features[rows]
 
     def _values(self, w: Array) -> Array:
-        return self.basis.scale.back(np.tensordot(self.features, w, 1))
+        return self.basis.scale.back(np.tensordot(self.features, w.astype(self._kind), 1).astype(float))
 
     def _cost(self, w: Array) -> tuple[float, Callable[[], Array]]:
         f = self._values(w)
         log_likelihood, _, pull = self.survey.weigh(self.nodes, f)
         cost = float(np.nan_to_num(w @ w / 2 - log_likelihood.sum(), nan=np.inf))
-        return cost, lambda: w - np.tensordot(pull * self.basis.scale.stretch(f), self.features, 2)
+        pull = (pull * self.basis.scale.stretch(f)).astype(self._kind)
+        return cost, lambda: w - np.tensordot(pull, self.features, 2)
 
     def cautious(self) -> Member:
         """The member with its variance widened for the kernel's parameters and the true inputs' spread."""
