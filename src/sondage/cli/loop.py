@@ -115,6 +115,8 @@ def predict(
 
     check_apart(out, table, "settings")
     with opened(folder) as study:
+        if out is not None:
+            study.check_out(out)
         frame = study.predict(
             source(table), measurement=measurement, settings=True, sheet=sheet, decimal=decimal
         )

@@ -1,7 +1,7 @@
 """The commands that ask a model for settings."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -18,11 +18,6 @@ from sondage.cli.options import (
     source,
 )
 from sondage.errors import SondageError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from sondage import Study
 
 Hold = Annotated[list[str] | None, Option(metavar="FACTOR=VALUE", help="Keep a factor at one value.")]
 
@@ -53,7 +48,7 @@ def optimize(
     out: Out = None,
 ) -> None:
     """Find the best setting, or one that gives a wanted value."""
-    from sondage.cli import terminal
+    from sondage.cli import answers, terminal
     from sondage.study.runs import numbered
 
     wanted = {name: number(name, text) for name, text in assignments(want, "--want yield=80").items()}
@@ -77,7 +72,7 @@ def optimize(
         )
     numbers = frame.pop("run") if confirm else None
     if out is None and terminal.is_terminal():
-        _show_optimum(study, frame)
+        answers.show_optimum(study, frame)
     else:
         terminal.deliver(frame, study, out)
     if numbers is not None:
@@ -112,7 +107,7 @@ def inverse(
     decimal: Decimal = None,
 ) -> None:
     """From a reading, find the input that gave it."""
-    from sondage.cli import terminal
+    from sondage.cli import answers, terminal
 
     pairs = [pair for word in readings or () for pair in assignments([word], "signal=0.258").items()]
     if bool(pairs) == (table is not None):
@@ -121,6 +116,8 @@ def inverse(
         raise SondageError("The readings are of different responses. Give those of one at a time.")
     check_apart(out, table, "readings")
     with opened(folder) as study:
+        if out is not None:
+            study.check_out(out)
         frame = study.inverse(
             source(table) if table else [number(*pair) for pair in pairs],
             sd if sd is None or sd.strip().endswith("%") else number("--sd", sd),
@@ -131,49 +128,6 @@ def inverse(
             decimal=decimal,
         )
     if out is None and terminal.is_terminal():
-        _show_inverse(study, frame)
+        answers.show_inverse(study, frame)
     else:
         terminal.deliver(frame, study, out)
-
-
-def _show_optimum(study: "Study", frame: "pd.DataFrame") -> None:
-    from sondage.cli.columns import readable
-    from sondage.cli.terminal import show, show_table
-
-    responses = study.subject().surfaces
-    settings = readable(frame.iloc[:, : frame.columns.get_loc(next(iter(responses)))], study.definition)
-    blocks = []
-    for name in responses:
-        blocks.append(readable(frame[[name + end for end in ("", "_sd", "_low", "_high")]], study.definition))
-        if (shaken := frame.get(f"{name}_transmitted_sd")) is not None:
-            blocks[-1].append(("sd from the factors", [f"{sd:.2g}" for sd in shaken]))
-    if len(frame) > 1:
-        show_table(settings + [column for block in blocks for column in block if column[0] != "sd"])
-    else:
-        show_table(
-            [("factor", [name for name, _ in settings]), ("setting", [cell for _, (cell,) in settings])]
-        )
-        show()
-        headers = ["predicted", *(header for header, _ in blocks[0][1:])]
-        figures = [(header, [block[k][1][0] for block in blocks]) for k, header in enumerate(headers)]
-        show_table([("response", [block[0][0] for block in blocks]), *figures])
-    show()
-
-
-def _show_inverse(study: "Study", frame: "pd.DataFrame") -> None:
-    from sondage.cli.columns import readable
-    from sondage.cli.terminal import ROWS, say, show_table
-    from sondage.insight.digits import to_doubt
-
-    rows, shown, label = [], frame.head(ROWS), study.subject().label
-    for reading, noise, value, sd, low, high, count, beyond, *_ in shown.itertuples(index=False):
-        sd, value, low, high = to_doubt(sd, value, low, high)
-        note = ", ".join([f"one of {count}"] * (count > 1) + ["extrapolated"] * beyond)
-        found = [f"{noise:.3g}", value, sd, f"{low} to {high}", note] if count else [*[""] * 4, "no solution"]
-        rows.append([f"{reading:.10g}", *found])
-    headers = label(frame.columns[0]), "sd", label(frame.columns[2]), "sd", "95% interval", "note"
-    columns = [(header, list(cells)) for header, *cells in zip(headers, *rows, strict=True)]
-    beside = readable(shown.iloc[:, 8:], study.definition)
-    show_table(beside + [(header, cells) for header, cells in columns if header != "note" or any(cells)])
-    if len(frame) > ROWS:
-        say("More rows are not shown. For them all, use --out FILE or a pipe.")

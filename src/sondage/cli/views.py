@@ -40,9 +40,8 @@ def show_fit(study: Study, status: Status) -> None:
     _figures(status, verdicts=False)
     if len(factors) == 1 and status.runs["done"] > 1:
         ((name, factor),) = factors.items()
-        values = (
-            _ticks(factor.low, factor.high, factor.log) if factor.numeric else getattr(factor, "levels", ())
-        )
+        levels = getattr(factor, "levels", ())
+        values = _ticks(factor.low, factor.high, factor.log) if factor.numeric else levels
         show("The fitted curve:", QUIET)
         show_table(readable(study.predict({name: values}, settings=True), study.definition))
     if status.verdict == "too-few" or any(each.untested for each in status.responses.values()):

@@ -79,14 +79,10 @@ def _optimised(situation: Situation, earlier: Array, n: int) -> Array:
     # Coordinates span what the constraints leave, so that a small region is filled like a large one.
     axes = Axes(pool.min(axis=0), pool.max(axis=0), space.axes.log, space.axes.levels).covering(scored)
     listed = [j for j, factor in enumerate(space.factors.values()) if isinstance(factor, Categorical)]
-    design = pool[:0]
+    shares = (axes.affine()[1] / space.axes.affine()[1])[axes.numeric]  # of each range that is left
+    design, reach = pool[:0], np.median(shares) if len(shares) else 1
     for scale in (None, 0.3, 0.15, 0.07) if n > 1 else (None,):
         if scale:
-            reach = (
-                np.median((axes.affine()[1] / space.axes.affine()[1])[axes.numeric])
-                if axes.numeric.any()
-                else 1
-            )
             near = space.nudge(np.resize(design, (POOL // 2, design.shape[1])), scale * reach, rng)
             pool = points.distinct(np.vstack([design, untried(situation, near), pool[-POOL // 4 :]]))
         design = _exchange(axes, listed, pool, scored, earlier, n, started=bool(scale))

@@ -17,22 +17,21 @@ class Event(NamedTuple):
 
 def events(before: Run | None, after: Run, time: str, reason: str) -> Iterator[Event]:
     """One event for each value that differs. A new run's settings stand in the run, so they need none."""
-    old = _values(before) if before else _values(Run(settings=after.settings, extras=after.extras))
-    old["state", "state"] = before.state if before else None
-    new = _values(after)
-    for key in {**new, **old}:
+    old, new = _values(before) if before else {}, _values(after, whole=before is not None)
+    for key in new | old:
         if old.get(key) != new.get(key):
             yield Event(time, after.number, key[1], old.get(key), new.get(key), reason)
 
 
-def _values(run: Run) -> dict[tuple[str, str], Value | None]:
+def _values(run: Run, whole: bool = True) -> dict[tuple[str, str], Value | None]:
     """Keyed by (kind, name), since a factor may be called "excluded" and another column "state"."""
+    settings, extras = (run.settings, run.extras) if whole else ({}, {})
     return {
-        **{("setting", name): value for name, value in run.settings.items()},
+        **{("setting", name): value for name, value in settings.items()},
         **{("result", name): value for name, value in run.results.items()},
         **{("result", name): "failed" for name in sorted(run.failed)},
         **{("sd", f"{name}_sd"): value for name, value in run.sd.items()},
-        **{("extra", name): value for name, value in run.extras.items()},
+        **{("extra", name): value for name, value in extras.items()},
         ("note", "note"): run.note or None,
         ("excluded", "excluded"): run.excluded,
         ("state", "state"): run.state,

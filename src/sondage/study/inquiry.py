@@ -156,13 +156,14 @@ class Inquiry(ABC):
         """The report, as one HTML page that opens offline. With `out`, it is also written to that file."""
         from sondage.study.display import report_page
 
-        if out is not None:
-            _check_report_file(Path(out))
+        path = None if out is None else Path(os.path.expanduser(out))
+        if path:
+            _check_report_file(path)
         snapshot, folder = self._ledger.read(), self._ledger.folder
         title = title or (folder.resolve().name if folder else None)
         page = Page(report_page(snapshot, self._subject_at(snapshot), self._status_at(snapshot), title))
-        if out is not None:
-            write_file(Path(out), page.encode())
+        if path:
+            write_file(path, page.encode())
         return page
 
     def _repr_html_(self) -> str:

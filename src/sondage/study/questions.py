@@ -1,12 +1,14 @@
 """A study as `sondage.insight` sees it, and that package's answers as tables."""
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sondage.axes import Array, Mask
+from sondage.axes import Array
+from sondage.design.failures import promising
 from sondage.errors import SondageError
 from sondage.insight.inverse import invert
 from sondage.insight.optimum import Wish, optimize
@@ -31,23 +33,12 @@ def subject_of(snapshot: Snapshot, models: Models) -> Subject:
     fits, unmodelled = models.attempt(snapshot)
     surfaces = {name: _surface(snapshot, fitted) for name, fitted in fits.items()}
     definition, now = snapshot.definition, situation(snapshot)
-
-    def works(x: Array) -> Mask:
-        if not len(now.failed):
-            return np.ones(len(x), bool)
-        from sondage.design.failures import promising
-
-        return promising(now, x)
-
     units = {name: each.unit for name, each in {**definition.factors, **definition.responses}.items()}
-    runs = {
-        kind: (
-            np.array([run.number for run in snapshot.usable(*states)], np.intp),
-            snapshot.settings(*states),
-        )
-        for kind, states in STATES.items()
-    }
-    return Subject(now.space, units, surfaces, unmodelled, runs, works, definition.seed)
+    runs = {}
+    for kind, states in STATES.items():
+        numbers = np.array([run.number for run in snapshot.usable(*states)], np.intp)
+        runs[kind] = numbers, snapshot.settings(*states)
+    return Subject(now.space, units, surfaces, unmodelled, runs, partial(promising, now), definition.seed)
 
 
 def _surface(snapshot: Snapshot, fitted: Fitted) -> Surface:
