@@ -63,6 +63,11 @@ def test_names_are_never_read_as_something_else():
     assert parse("débit", known=[decomposed]).names == (decomposed,)
 
 
+@pytest.mark.parametrize("text", ["`pi`", "`π`"])
+def test_a_name_spelt_like_the_constant_stays_a_name_when_printed(text):
+    assert parse(str(parse(text))).names == (text.strip("`"),)
+
+
 def test_signs_pasted_from_a_document_are_read():
     assert parse_comparisons("2 × a − b² ≤ LN(c)") == parse_comparisons("2 * a - b^2 <= log(c)")
 

@@ -15,7 +15,7 @@ from typing import NamedTuple, NoReturn, cast, get_args
 
 from sondage import limits
 from sondage.errors import SondageError, nearest
-from sondage.expression.tree import FUNCTIONS, Apply, Comparison, Expression, Name, Number, Relation
+from sondage.expression.tree import FUNCTIONS, PI, Apply, Comparison, Expression, Name, Number, Relation
 
 _TOKEN = re.compile(
     r"(?P<number>([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?)|`(?P<quoted>[^`]+)`"
@@ -160,7 +160,7 @@ class _Parser:
             return tree
         if kind == "word" and self.token.kind == "(":
             return self.call(text, start)
-        if kind == "word" and text in ("pi", "π") and text not in self.known:
+        if kind == "word" and text in PI and text not in self.known:
             return Number(math.pi)
         return Name(self.known.get(text, text))
 

@@ -97,6 +97,7 @@ class Apply(Expression):
         return f"{self.op}({', '.join(map(str, self.args))})"
 
 
+PI = ("pi", "π")  # the constant, unless a known name is spelt so
 Relation = Literal["<=", ">=", "==", "<", ">"]
 
 
@@ -118,7 +119,7 @@ class Comparison:
 
 def quote(name: str) -> str:
     """A name as it is written in an expression."""
-    return name if name.isidentifier() and "·" not in name and name != "pi" else f"`{name}`"
+    return name if name.isidentifier() and "·" not in name and name not in PI else f"`{name}`"
 
 
 ZERO, HALF, ONE, TWO = Number(0.0), Number(0.5), Number(1.0), Number(2.0)

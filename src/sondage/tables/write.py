@@ -20,6 +20,7 @@ from sondage.tables.workbook import STUDY_PROPERTY
 
 SUFFIXES = (".csv", ".xlsx")
 _EXCEL_ROWS = 1_048_576
+_BLOCK = 10_000  # rows turned into text at once
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,17 @@ def csv_text(frame: pd.DataFrame, *, for_spreadsheet: bool = False) -> str:
         guard = for_spreadsheet and isinstance(cell, str) and FORMULA_START.match(cell)
         return f"'{cell}" if guard else show(cell)
 
+    def texts(values: pd.Series) -> list[str]:
+        if values.dtype == "float64":  # what `show` gives, without a call for each cell
+            return [repr(v).removesuffix(".0") if v == v else "" for v in (values + 0.0).tolist()]
+        return [text(cell) for cell in frame_cells(values)]
+
     out = io.StringIO()
-    columns = [[text(cell) for cell in [str(name), *frame_cells(values)]] for name, values in frame.items()]
-    csv.writer(out, lineterminator="\n").writerows(zip(*columns, strict=True))
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(text(str(name)) for name in frame.columns)
+    for start in range(0, len(frame), _BLOCK):
+        block = frame.iloc[start : start + _BLOCK]
+        writer.writerows(zip(*(texts(values) for _, values in block.items()), strict=True))
     return out.getvalue()
 
 
