@@ -1,10 +1,14 @@
-"""Counts and lists, as they stand in a sentence."""
+"""Counts, lists and units, as they stand in a sentence."""
 
 from collections.abc import Iterable
 
 
 def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def titled(name: str, unit: str | None) -> str:
+    return f"{name} ({unit})" if unit and not name.endswith(f"({unit})") else name
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

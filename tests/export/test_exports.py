@@ -15,7 +15,7 @@ import pytest
 from benchmarks import exports
 from sondage import Categorical, Numeric, Response, SondageError, Study
 from sondage.cli import main
-from sondage.export import FORMATS, Output, Subject, render, trace
+from sondage.export import FORMATS, Contents, Output, render, trace
 from sondage.expression import FUNCTIONS, parse
 from sondage.models.committee import Committee
 from sondage.models.committee.members import MEMBERS
@@ -72,7 +72,7 @@ def of_study(study, n=1000):
 
 
 def of_models(space, models, x):
-    subject = Subject("test", space, [Output(f"y{k}", model) for k, model in enumerate(models)])
+    subject = Contents("test", space, [Output(f"y{k}", model) for k, model in enumerate(models)])
     formats = {suffix: format for format, suffix in FORMATS.items()}
 
     def write(path, rows):

@@ -3,7 +3,7 @@
 `arithmetic` traces each model into a graph of `operations`, and every format is spelt from that graph.
 """
 
+from sondage.export.contents import Contents, Output
 from sondage.export.files import FORMATS, check_target, choose_format, render
-from sondage.export.subject import Output, Subject
 
-__all__ = ["FORMATS", "Output", "Subject", "check_target", "choose_format", "render"]
+__all__ = ["FORMATS", "Output", "Contents", "check_target", "choose_format", "render"]

@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from string import Template
 
+from sondage.export.contents import MARK, Contents, levels, printable
 from sondage.export.spelling import Source
-from sondage.export.subject import MARK, Subject, levels, printable, titled
+from sondage.words import titled
 
 
 class _C(Source):
@@ -15,20 +16,20 @@ class _C(Source):
     call = "sondage_bumps(sondage_{shape}, sondage_table_{table}, {n}, {d}, (const double[]){{{at}}})"
 
 
-def write(subject: Subject, name: str) -> bytes:
-    factors, outputs, source = subject.space.factors, subject.outputs, _C()
+def write(contents: Contents, name: str) -> bytes:
+    factors, outputs, source = contents.space.factors, contents.outputs, _C()
     prefix = _word(name) if _word(name)[:1].isalpha() and name != "sondage" else f"model_{_word(name)}"
     x_names = _identifiers(f"{prefix}_x", list(factors))
     y_names = _identifiers(f"{prefix}_y", [output.name for output in outputs])
     labels = [(j, at, label) for j, f in enumerate(factors.values()) for at, label in enumerate(levels(f))]
     level_names = _identifiers(
-        f"{prefix}_is", [f"{subject.space.names[j]}_{label}" for j, _, label in labels]
+        f"{prefix}_is", [f"{contents.space.names[j]}_{label}" for j, _, label in labels]
     )
     level_of = {(j, at): word for (j, at, _), word in zip(labels, level_names, strict=True)}
 
     usable, example = [], []
     for j, (factor, word, value) in enumerate(
-        zip(factors.values(), x_names, subject.example[0], strict=True)
+        zip(factors.values(), x_names, contents.example[0], strict=True)
     ):
         x = f"x[{word}]"
         if known := levels(factor):
@@ -38,10 +39,10 @@ def write(subject: Subject, name: str) -> bytes:
         example.append(f"    {x} = {level_of[j, int(value)] if known else f'{value:.12g}'};")
 
     responses = source.body(
-        subject.predictions, lambda texts: [f"y[{w}] = {t};" for w, t in zip(y_names, texts, strict=True)]
+        contents.predictions, lambda texts: [f"y[{w}] = {t};" for w, t in zip(y_names, texts, strict=True)]
     )
     checks = source.body(
-        [check for _, check in subject.checks],
+        [check for _, check in contents.checks],
         lambda texts: [*(f"if ({text} == 0) return 0;" for text in texts if text != "1.0"), "return 1;"],
     )
     parts = [
@@ -56,9 +57,9 @@ def write(subject: Subject, name: str) -> bytes:
     helpers = [text for word, text in _HELPERS.items() if f"sondage_{word}(" in code]
 
     head = [
-        f"{MARK}: {printable(subject.title)}.",
+        f"{MARK}: {printable(contents.title)}.",
         "",
-        *subject.description(),
+        *contents.description(),
         "",
         "Compile this file as C99 and link with -lm. In the files that call it, write",
         "",

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sondage.errors import SondageError
-from sondage.export.subject import MARK, Subject
+from sondage.export.contents import MARK, Contents
 from sondage.space.values import choice
 from sondage.tables.write import check_writable
 
@@ -39,12 +39,12 @@ def _opening(path: Path) -> bytes:
         return file.read(40)
 
 
-def render(subject: Subject, format: str, name: str, rows: int) -> bytes:
+def render(contents: Contents, format: str, name: str, rows: int) -> bytes:
     """A file's content. `name` is the file's stem, and `rows` the length of a workbook's table."""
     from sondage.export import c, python, workbook
 
     if format != "xlsx":
-        return {"python": python.write, "c": c.write}[format](subject, name)
+        return {"python": python.write, "c": c.write}[format](contents, name)
     if not isinstance(rows, int) or rows < 1:
         raise SondageError(f"rows must be a whole number above 0, not {rows!r}.")
-    return workbook.write(subject, rows)
+    return workbook.write(contents, rows)

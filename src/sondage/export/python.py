@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from string import Template
 
+from sondage.export.contents import MARK, Contents, held, levels, printable
 from sondage.export.spelling import Source
-from sondage.export.subject import MARK, Subject, held, levels, printable
 
 
 class _Python(Source):
@@ -13,10 +13,10 @@ class _Python(Source):
     call = "_bumps(_{shape}, _TABLE_{table}, {at})"
 
 
-def write(subject: Subject, name: str) -> bytes:
-    factors, source = subject.space.factors, _Python()
-    responses = source.body(subject.predictions, _returning)
-    checks = source.body([check for _, check in subject.checks], _returning)
+def write(contents: Contents, name: str) -> bytes:
+    factors, source = contents.space.factors, _Python()
+    responses = source.body(contents.predictions, _returning)
+    checks = source.body([check for _, check in contents.checks], _returning)
     extras = [
         f"def _{shape}(r2):\n{_Python('r2').body([value], lambda texts: [f'return {texts[0]}'])}\n"
         for shape, value in source.shapes.items()
@@ -33,22 +33,22 @@ def write(subject: Subject, name: str) -> bytes:
         entry = {"levels": labels} if labels else {"low": factor.low, "high": factor.high, "log": factor.log}
         default = {"default": labels[0] if labels else factor.low} if held(factor) else {}
         entries[key] = {"unit": factor.unit, **entry, **default}
-    example = {key: column.tolist()[0] for key, column in subject.space.decode(subject.example).items()}
+    example = {key: column.tolist()[0] for key, column in contents.space.decode(contents.example).items()}
     head = [
-        f"{MARK}: {printable(subject.title)}.",
+        f"{MARK}: {printable(contents.title)}.",
         "",
         f"    from {name if name.isidentifier() else 'model'} import predict",
         f"    predict(**{example!r})",
         "",
-        *subject.description(),
+        *contents.description(),
     ]
     return _MODULE.substitute(
         head="\n".join(head).replace("\\", "\\\\").replace('"""', '\\"\\"\\"'),
         imports="import math\n" * ("_erf(" in responses + checks),
         factors=_lines(f"{key!r}: {entry!r}" for key, entry in entries.items()),
-        constraints=repr(list(subject.space.constraints)),
-        units=_lines(f"{output.name!r}: { {'unit': output.unit}!r}" for output in subject.outputs),
-        breaches=_lines(repr(words) for words, _ in subject.checks),
+        constraints=repr(list(contents.space.constraints)),
+        units=_lines(f"{output.name!r}: { {'unit': output.unit}!r}" for output in contents.outputs),
+        breaches=_lines(repr(words) for words, _ in contents.checks),
         responses=responses,
         checks=checks,
         extras="".join(f"\n\n{extra}" for extra in extras),

@@ -11,9 +11,10 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 
 from sondage import limits
 from sondage.errors import SondageError
-from sondage.export.subject import MARK, Output, Subject, allowed, levels, printable, titled
+from sondage.export.contents import MARK, Contents, Output, allowed, levels, printable
 from sondage.export.workings import HEADER, INSIDE, NUMBERS, OUTSIDE, ROW, Workings
 from sondage.tables.write import number_format, write_text
+from sondage.words import titled
 
 _NAVY, _GREY, _RULE = "#27415F", "#5F6B7A", "#C9CED6"
 _PLAIN = {"valign": "vcenter", "align": "left", "indent": 1}
@@ -38,26 +39,27 @@ _STYLES: dict[str, dict[str, Any]] = {
 _ABOUT_WIDTH = 58  # characters
 
 
-def write(subject: Subject, rows: int) -> bytes:
-    out, workings = io.BytesIO(), Workings(subject)
+def write(contents: Contents, rows: int) -> bytes:
+    out, workings = io.BytesIO(), Workings(contents)
     if rows > (most := limits.EXPORT_CELLS // len(workings.columns)):
         raise SondageError(
             f"This model's workbook can have at most {most:,} rows. For more, export it as Python or C."
         )
     with xlsxwriter.Workbook(out, {"in_memory": True}) as book:
-        book.set_properties({"title": printable(subject.title), "comments": MARK})
-        _Book(book, subject, workings).fill(rows)
+        book.set_properties({"title": printable(contents.title), "comments": MARK})
+        _Book(book, contents, workings).fill(rows)
     return out.getvalue()
 
 
 class _Book:
-    def __init__(self, book: Any, subject: Subject, workings: Workings) -> None:
-        self.book, self.subject, self.workings = book, subject, workings
+    def __init__(self, book: Any, contents: Contents, workings: Workings) -> None:
+        self.book, self.contents, self.workings = book, contents, workings
         self.style = {name: book.add_format(look) for name, look in _STYLES.items()}
         self.results = [
-            book.add_format(_STYLES["result"] | {"num_format": _digits(output)}) for output in subject.outputs
+            book.add_format(_STYLES["result"] | {"num_format": _digits(output)})
+            for output in contents.outputs
         ]
-        self.example = [column.tolist()[0] for column in subject.space.decode(subject.example).values()]
+        self.example = [column.tolist()[0] for column in contents.space.decode(contents.example).values()]
 
     def fill(self, rows: int) -> None:
         front, table, behind, numbers = map(
@@ -83,8 +85,8 @@ class _Book:
 
     def _front(self, sheet: Any) -> list[str]:
         """Write the form, and return the cells to type in."""
-        subject, style, workings = self.subject, self.style, self.workings
-        factors, outputs = subject.space.factors, subject.outputs
+        contents, style, workings = self.contents, self.style, self.workings
+        factors, outputs = contents.space.factors, contents.outputs
         self._open(sheet, 1, "Type settings in the yellow cells. The predictions follow at once.")
         names = [*factors, *(output.name for output in outputs)]
         units = [each.unit or "" for each in (*factors.values(), *outputs)]
@@ -124,9 +126,9 @@ class _Book:
         sheet.write_formula(row, 1, behind(workings.verdict), style["verdict"], INSIDE)
         self._colour(sheet, row, row, 1, INSIDE)
 
-        if subject.space.constraints:
+        if contents.space.constraints:
             headings(row := row + 2, "Constraint", "Now", "", "Rule")
-        for k, text in enumerate(subject.space.constraints):
+        for k, text in enumerate(contents.space.constraints):
             line(row := row + 1, str(k + 1), None, text)
             check = behind(workings.first_check + len(factors) + k)
             sheet.write_formula(
@@ -139,10 +141,10 @@ class _Book:
 
     def _table(self, sheet: Any, rows: int, hint: str) -> None:
         """The headings, and so many rows of formulas. The first row is at the example."""
-        subject, style, workings = self.subject, self.style, self.workings
+        contents, style, workings = self.contents, self.style, self.workings
         self._open(sheet, 0, hint)
-        headings = [titled(name, factor.unit) for name, factor in subject.space.factors.items()]
-        headings += [f"predicted {titled(output.name, output.unit)}" for output in subject.outputs]
+        headings = [titled(name, factor.unit) for name, factor in contents.space.factors.items()]
+        headings += [f"predicted {titled(output.name, output.unit)}" for output in contents.outputs]
         sheet.set_row(HEADER, 22)
         for j, heading in enumerate(headings):
             write_text(sheet, HEADER, j, heading, style["figures"])
@@ -170,7 +172,7 @@ class _Book:
 
     def _input(self, sheet: Any, j: int, first: int, last: int, column: int) -> None:
         """Cells in which to type factor j. The first holds the example."""
-        listed = self.workings.lists.get(self.subject.space.names[j])
+        listed = self.workings.lists.get(self.contents.space.names[j])
         style = self.style["level" if listed else "number"]
         for row in range(first, last + 1):
             sheet.write_blank(row, column, None, style)
@@ -183,13 +185,13 @@ class _Book:
             sheet.write_number(first, column, self._shown(j), style)
 
     def _shown(self, j: int) -> Any:
-        return str(self.example[j]) if self.subject.space.axes.levels[j] else self.example[j]
+        return str(self.example[j]) if self.contents.space.axes.levels[j] else self.example[j]
 
     def _open(self, sheet: Any, column: int, hint: str) -> None:
         sheet.hide_gridlines(2)
         sheet.fit_to_pages(1, 0)
         sheet.set_row(0, 36)
-        write_text(sheet, 0, column, self.subject.title, self.style["title"])
+        write_text(sheet, 0, column, self.contents.title, self.style["title"])
         write_text(sheet, 1, column, hint, self.style["hint"])
 
     def _colour(self, sheet: Any, first: int, last: int, column: int, good: str) -> None:

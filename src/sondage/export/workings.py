@@ -12,9 +12,9 @@ import numpy as np
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
 from sondage.errors import SondageError
+from sondage.export.contents import Contents, held, levels, printable
 from sondage.export.operations import EXCEL_ON_COLUMNS
 from sondage.export.spelling import Speller
-from sondage.export.subject import Subject, held, levels, printable
 from sondage.export.trace import Node, Value, evaluate
 from sondage.space import Factor
 
@@ -57,33 +57,33 @@ class _Shape(_Excel):
 
 
 class Workings(_Excel):
-    def __init__(self, subject: Subject) -> None:
-        factors, checks = subject.space.factors, subject.checks
+    def __init__(self, contents: Contents) -> None:
+        factors, checks = contents.space.factors, contents.checks
         self.numbers: list[Sequence[Any]] = [["The model's numbers, which the other sheets read"]]
         self.lists: dict[str, str] = {}  # where each factor's levels stand on it
         self.first_response = d = len(factors)
-        self.verdict = d + len(subject.outputs)
+        self.verdict = d + len(contents.outputs)
         self.first_check = self.verdict + 2 + 2 * d
         self._ready, self._first_x = _cell(self.verdict + 1), self.verdict + 2
         self._next = self.first_check + len(checks)
         self._steps: dict[int, Column] = {}
 
-        outputs = [*subject.predictions, *(check for _, check in checks)]
-        self._at_example = evaluate(outputs, subject.example)
+        outputs = [*contents.predictions, *(check for _, check in checks)]
+        self._at_example = evaluate(outputs, contents.example)
         xs = [
             Column(self._setting(name, factor, _cell(j)), x, name, x if held(factor) else "")
             for j, ((name, factor), x) in enumerate(
-                zip(factors.items(), subject.example[0].tolist(), strict=True)
+                zip(factors.items(), contents.example[0].tolist(), strict=True)
             )
         ]
         usable = [
             Column(f"1*ISNUMBER({self.input(j)})", 1, printable(_wanted(name, factor)), int(held(factor)))
             for j, (name, factor) in enumerate(factors.items())
         ]
-        texts, count = self.spell(outputs), len(subject.outputs)
+        texts, count = self.spell(outputs), len(contents.outputs)
         responses = [
             self._guarded(f'IFERROR({text},"{UNDEFINED}")', value)
-            for text, value in zip(texts[:count], subject.predictions, strict=True)
+            for text, value in zip(texts[:count], contents.predictions, strict=True)
         ]
         met = [
             self._guarded(text, check, OUTSIDE + words)

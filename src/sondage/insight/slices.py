@@ -59,8 +59,7 @@ def profile(
         space.names[j]: Curve(grid, allowed[start:end], part(start, end))
         for (j, grid), start, end in zip(grids.items(), ends, ends[1:], strict=False)
     }
-    settings = {name: column.tolist()[0] for name, column in space.decode(x[None]).items()}
-    return Profile(x, settings, bool(allowed[0]), part(0, 1), curves)
+    return Profile(x, subject.settings(x), bool(allowed[0]), part(0, 1), curves)
 
 
 def setting(subject: Subject, at: Mapping[str, Any] | None) -> Array:

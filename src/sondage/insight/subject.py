@@ -12,6 +12,7 @@ from sondage.errors import SondageError
 from sondage.models.contract import BLOCK, Data, Model, Prediction
 from sondage.space import Categorical, Space, points
 from sondage.space.values import choice, hint
+from sondage.words import titled
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +79,12 @@ class Subject:
             found[j] = float(encoded[0, 0])
         return found
 
+    def settings(self, x: Array) -> dict[str, Any]:
+        """One setting in the user's terms."""
+        return {name: column.tolist()[0] for name, column in self.space.decode(x[None]).items()}
+
     def label(self, name: str) -> str:
-        return f"{name} ({self.units[name]})" if self.units.get(name) else name
+        return titled(name, self.units.get(name))
 
     def amount(self, name: str, value: str) -> str:
         return f"{value} {self.units[name]}" if self.units[name] else value

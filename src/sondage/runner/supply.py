@@ -33,9 +33,8 @@ class Supply:
         self._fitting: Future[tuple[View, float]] | None = None
         self._choosing: Future[tuple[list[Any], float]] | None = None
         self._fit_time = self._choice_time = self._last_taken = 0.0
-        self._used = self._dry = (
-            False  # whether the view was chosen from; whether it has nothing more to give
-        )
+        self._used = False  # whether the view has been chosen from
+        self._dry = False  # and has nothing more to give
 
     @property
     def busy(self) -> bool:

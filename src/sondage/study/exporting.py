@@ -22,13 +22,13 @@ AGREEMENT = 1e-6  # with `predict`, as a share of the response's spread
 _KINDS = {"committee": "A committee", "rbf": "An RBF network", "mlp": "A perceptron"}
 
 
-def subject(
+def contents(
     snapshot: Snapshot,
     models: Models,
     statuses: Mapping[str, ResponseStatus],
     folder: Path | None,
     responses: str | Iterable[str] | None,
-) -> export.Subject:
+) -> export.Contents:
     """The named responses or, by default, all that have a model."""
     known = list(snapshot.definition.responses)
     named = [responses] if isinstance(responses, str) else list(responses or ())
@@ -44,7 +44,7 @@ def subject(
         about = _about(fitted, statuses[name])
         outputs.append(export.Output(name, fitted.model, response.unit, response.low, response.high, about))
     title = folder.resolve().name if folder else f"Model of {', '.join(fits)}"
-    found = export.Subject(title, snapshot.definition.space(), outputs)
+    found = export.Contents(title, snapshot.definition.space(), outputs)
     for fitted, prediction in zip(fits.values(), found.predictions, strict=True):
         x = fitted.data.x[:64]
         gap = np.abs(evaluate([prediction], x)(prediction) - fitted.predict(x).mean).max()
@@ -90,7 +90,7 @@ def write(
     format = export.choose_format(format, out)
     if out is not None:
         export.check_target(out, format)
-    found = subject(snapshot, models, judge(snapshot, models).responses, folder, responses)
+    found = contents(snapshot, models, judge(snapshot, models).responses, folder, responses)
     content = export.render(found, format, out.stem if out else "model", rows)
     if out is None:
         return content

@@ -107,14 +107,7 @@ class Best(View):
             for sign, field in ((">=", aim.least), ("<=", aim.most))
             if (bound := field.number()) is not None
         ]
-        held = {
-            name: each.number()
-            if isinstance(each, Field)
-            else None
-            if each.value == FREE
-            else each.options[each.value]
-            for name, each in self._held.items()
-        }
+        held = {name: _held_value(each) for name, each in self._held.items()}
         wish["hold"] = {name: value for name, value in held.items() if value is not None}
         return wish | {"surely": self._surely.value, "robust": self._robust.value}
 
@@ -161,6 +154,12 @@ class Best(View):
     async def _plan(self, settings: dict[str, Any]) -> None:
         plan = await self.bench.change(lambda study: study.plan([settings], "confirmation"))
         self._note.show(good=f"Planned {numbered(plan['run'])}. It is waiting under Measure.")
+
+
+def _held_value(control: Field | ui.select) -> Any:
+    if isinstance(control, Field):
+        return control.number()
+    return None if control.value == FREE else control.options[control.value]
 
 
 def _results(subject: Subject) -> list[bytes]:

@@ -11,6 +11,7 @@ from sondage.study.runs import Run
 from sondage.tables import Column, Table
 from sondage.tables.cells import clean, show
 from sondage.tables.read import frame_cells
+from sondage.words import titled
 
 Drafts = Mapping[str, Mapping[str, str]]  # what was typed, by the keys of its row and its column
 GRID = "The grid"  # as messages call it
@@ -30,7 +31,7 @@ def cell_text(cell: object) -> str:
 
 def label(definition: Definition, name: str) -> str:
     quantity = definition.factors.get(name) or definition.responses.get(name)
-    return f"{name} ({quantity.unit})" if quantity and quantity.unit else name
+    return titled(name, quantity.unit if quantity else None)
 
 
 def levels(definition: Definition, name: str) -> list[str] | None:

@@ -175,9 +175,7 @@ class Profiler(View):
 
     def _settings(self) -> dict[str, Any]:
         assert self._subject
-        return {
-            name: values.tolist()[0] for name, values in self._subject.space.decode(self._x[None]).items()
-        }
+        return self._subject.settings(self._x)
 
     def _work_out(self, subject: Subject, settings: dict[str, Any]) -> tuple[Profile, dict[str, str]]:
         found, figures = profile(subject, settings), {}

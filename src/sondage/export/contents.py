@@ -11,6 +11,7 @@ from sondage.export import arithmetic, region
 from sondage.export.trace import Node, Value, apply, inputs
 from sondage.models.contract import Model
 from sondage.space import Categorical, Factor, Space
+from sondage.words import titled
 
 MARK = "Exported by Sondage"  # near the start of every export
 
@@ -28,7 +29,7 @@ class Output:
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Contents:
     title: str
     space: Space
     outputs: Sequence[Output]
@@ -101,10 +102,6 @@ def allowed(factor: Factor, most: int = 20) -> str:
         more = f" and {len(labels) - most:,} more" * (len(labels) > most)
         return "one of " + ", ".join(f'"{label}"' for label in labels[:most]) + more
     return "held at " * (factor.low == factor.high) + span(factor)
-
-
-def titled(name: str, unit: str | None) -> str:
-    return f"{name} ({unit})" if unit and not name.endswith(f"({unit})") else name
 
 
 def printable(text: str) -> str:
