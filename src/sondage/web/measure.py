@@ -15,21 +15,10 @@ from sondage.study.study import Study
 from sondage.tables.table import CellError
 from sondage.web.bench import Bench, aside
 from sondage.web.grid import GRID, MARK, Drafts, Grid, as_table
-from sondage.web.parts import (
-    Action,
-    Field,
-    FieldError,
-    Notice,
-    View,
-    box,
-    button,
-    card,
-    drop_zone,
-    text,
-    worded,
-)
+from sondage.web.parts import Action, Field, FieldError, Notice, View, box, button, card, drop_zone, text
 from sondage.web.review import Handed, Review
 from sondage.web.runs import RunDialog
+from sondage.web.wording import worded
 from sondage.words import counted
 
 MISTAKES = 20  # that are pointed out at once

@@ -1,7 +1,6 @@
 """What views are made of. Users' text goes in as a label or a prop's value: never as markup or a template."""
 
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
@@ -14,36 +13,7 @@ from sondage.insight.chart import CONFIG, Spec
 from sondage.tables.cells import read_number
 from sondage.web.bench import Bench
 from sondage.web.guard import TOO_LARGE
-
-# The command line's options, which messages name, as the page's buttons.
-REMEDIES = {
-    "--amend": "Replace recorded values",
-    "--as-used": "Accept these settings",
-    "--new": "Add as new runs",
-    "--skip-known": "Skip known rows",
-    "--decimal point": "Decimal point",
-    "--decimal comma": "Decimal comma",
-}
-_WORDING = (
-    (r" \(in Python, [^)]*\)", ""),
-    (r"with --sheet NAME", "below"),
-    (r"use --sheet", "upload a file that holds it alone"),
-    (
-        r"\b([Aa])dd(ing)? (?=--)",
-        lambda m: ("C" if m[1] == "A" else "c") + ("hoosing " if m[2] else "hoose "),
-    ),
-    (r"(?<=--as-used) (?=--amend)", " and "),
-    ("|".join(REMEDIES), lambda m: f"“{REMEDIES[m[0]]}”"),
-    (r" instead: `sondage cancel --all`", " instead, under Measure"),
-    (r"`sondage exclude`", "“Exclude”, under Runs,"),
-)
-
-
-def worded(message: str) -> str:
-    """A message of the library's, for someone who has buttons and no terminal."""
-    for pattern, words in _WORDING:
-        message = re.sub(pattern, words, message)
-    return message
+from sondage.web.wording import worded
 
 
 class View(ABC):

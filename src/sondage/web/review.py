@@ -18,7 +18,8 @@ from sondage.tables import Table
 from sondage.tables.workbook import Workbook, is_workbook
 from sondage.web.bench import Bench, aside
 from sondage.web.grid import GRID, label, texts
-from sondage.web.parts import REMEDIES, Action, Notice, box, button, markup, text
+from sondage.web.parts import Action, Notice, box, button, markup, text
+from sondage.web.wording import REMEDIES, remedies_in
 from sondage.words import counted
 
 Options = dict[str, Any]
@@ -57,10 +58,10 @@ class Handed:
     def remedies(self, message: str) -> dict[str, Options]:
         """The ways out that a message names, by their buttons' labels."""
         found: dict[str, Options] = {}
-        for flag, words in REMEDIES.items():
+        for flag in remedies_in(message):
             option, _, value = flag.removeprefix("--").replace("-", "_").partition(" ")
-            if flag in message and not self.options.get(option):
-                found[words] = {option: value or True}
+            if not self.options.get(option):
+                found[REMEDIES[flag]] = {option: value or True}
         if "--sheet NAME" in message and isinstance(self.source, bytes) and is_workbook(self.source):
             found |= {f"Sheet {name}": {"sheet": name} for name in Workbook(self.source, self.name).sheets}
         return found
