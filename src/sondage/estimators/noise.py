@@ -61,7 +61,7 @@ def check_units(x: Array, noise: InputNoise, numeric: Mask, names: Sequence[str]
     noisy = noise.sd.any(axis=0)
     if (worded := noisy & ~numeric).any():
         raise SondageError(
-            f"{names[worded.argmax()]} holds categories, so its x_sd must be 0. Give x_sd feature by feature."
+            f"{names[int(worded.argmax())]} holds categories, so its x_sd must be 0. Give x_sd feature by feature."
         )
     spread, advice = x.std(axis=0), "x_sd must be in the units of the X that reaches this regressor"
     standardised = (np.abs(x.mean(axis=0)) < 1e-6) & (np.abs(spread - 1) < 1e-6)

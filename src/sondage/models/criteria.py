@@ -136,7 +136,7 @@ class Distances:
         for _ in range(steps):
             miss, slope = self._probe(trial, z, y, noise)
             shift = z - x
-            cost = miss @ (miss / v) + np.vdot(pull, shift) + precision @ trial**2
+            cost = float(miss @ (miss / v) + np.vdot(pull, shift) + precision @ trial**2)
             if not cost < least:
                 break
             w, self.inputs, self.pull = trial, z, pull

@@ -111,7 +111,7 @@ def misfit(fit: Linearised, root: Array, declared: Array) -> float:
     """
     leverage = fit.leverage(root)
     misses = fit.residual / np.maximum(1 - leverage, 0.02)  # nearer to 1, the linearisation overshoots
-    return float(min(2 * leverage.mean(), 1) * max(np.mean(misses**2 - declared), 0))
+    return min(2 * float(leverage.mean()), 1.0) * max(float(np.mean(misses**2 - declared)), 0.0)
 
 
 def _outliers(r: Array, u: Array, least: Array) -> Indices:

@@ -122,16 +122,16 @@ class StudyDesk:
             again = [
                 r for r in now.runs if r.state == "running" or (r.state == "failed" and r.number in failures)
             ]
-            blank = {"waiting": "planned", "failed": frozenset()}
-            return Change(
-                updated=tuple(Run(**vars(r) | blank | {"note": _FAILURE.sub("", r.note)}) for r in again)
-            )
+            cleared = (replace(r, failed=frozenset(), note=_FAILURE.sub("", r.note)) for r in again)
+            return Change(updated=tuple(replace(run, waiting="planned") for run in cleared))
 
         self._ledger.change(decide, reason, unedited=True)
 
     def proven(self) -> list[Job]:
         done = self._now.usable("done")
-        inside = self._now.definition.space().contains(self._now.settings("done")) if done else []
+        if not done:
+            return []
+        inside = self._now.definition.space().contains(self._now.settings("done"))
         runs = [run for run, good in zip(done, inside, strict=True) if good][-CONTROLS:]
         return [self._job(run, "-check") for run in runs]
 

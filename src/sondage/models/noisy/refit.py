@@ -10,6 +10,7 @@ n is the number of rows, K of nodes and r of centres. Values are in the user's u
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -143,7 +144,7 @@ class Refit:
         self.basis = Basis.choose(member, survey.candidates, leave * min(1, 400 / n), FEATURES // (n * count))
 
         own = self.basis.through(member)
-        self._kind = np.float64 if n * count * len(own) <= DOUBLES else np.float32
+        self._kind: Any = np.float64 if n * count * len(own) <= DOUBLES else np.float32
         self.features, remainder = np.empty((n, count, len(own)), self._kind), np.empty((n, count))
         for rows in survey.nodes.blocks():
             features, left = self.basis.features(survey.nodes.z[rows].reshape(-1, survey.data.x.shape[1]))
@@ -159,7 +160,7 @@ class Refit:
             scores = self._scores(rows, root).reshape(-1, len(own))
             curvature += scores.T @ scores
             to_guide += (root @ (survey.f[rows] - f[rows])[:, :, None]).ravel() @ scores
-        self.covariance = np.linalg.inv(curvature)
+        self.covariance: Array = np.linalg.inv(curvature).astype(float)
         start = min(own, own + self.covariance @ to_guide, key=lambda w: self._cost(w)[0])
         self.w, cost = descend(self._cost, start, self.covariance, steps=25, gain=0.03)
         self.cost = cost + np.linalg.slogdet(curvature)[1] / 2
