@@ -95,7 +95,15 @@ def recalculate(paths, profile):
 
 def results(rows, factors, responses):
     """The predictions and the verdicts in rows of the sheet Table."""
-    y = [pd.to_numeric(row[factors : factors + responses], errors="coerce") for row in rows]
+
+    def number(cell):
+        """Not `pd.to_numeric`, which in pandas 2 drops digits that follow many zeros."""
+        try:
+            return float(cell)
+        except ValueError:
+            return np.nan
+
+    y = [list(map(number, row[factors : factors + responses])) for row in rows]
     return np.array(y, float), [row[factors + responses] for row in rows]
 
 
