@@ -60,9 +60,8 @@ def check_units(x: Array, noise: InputNoise, numeric: Mask, names: Sequence[str]
     """A scaler in a Pipeline changes X and leaves x_sd alone. The regressor sees only its traces."""
     noisy = noise.sd.any(axis=0)
     if (worded := noisy & ~numeric).any():
-        raise SondageError(
-            f"{names[int(worded.argmax())]} holds categories, so its x_sd must be 0. Give x_sd feature by feature."
-        )
+        name = names[int(worded.argmax())]
+        raise SondageError(f"{name} holds categories, so its x_sd must be 0. Give x_sd feature by feature.")
     spread, advice = x.std(axis=0), "x_sd must be in the units of the X that reaches this regressor"
     standardised = (np.abs(x.mean(axis=0)) < 1e-6) & (np.abs(spread - 1) < 1e-6)
     if standardised[noisy].all() and len(x) > 4:

@@ -145,7 +145,8 @@ class Refit:
 
         own = self.basis.through(member)
         self._kind: Any = np.float64 if n * count * len(own) <= DOUBLES else np.float32
-        self.features, remainder = np.empty((n, count, len(own)), self._kind), np.empty((n, count))
+        self.features: Array = np.empty((n, count, len(own)), self._kind)
+        remainder = np.empty((n, count))
         for rows in survey.nodes.blocks():
             features, left = self.basis.features(survey.nodes.z[rows].reshape(-1, survey.data.x.shape[1]))
             self.features[rows] = features.reshape(-1, count, len(own))
