@@ -87,9 +87,8 @@ def test_left_out_predictions_match_real_refits_at_fixed_maps(kind, term):
             data.x[[row]]
         )
         assert learned.left_out[row] == pytest.approx(view.mean[0], rel=1e-6)
-        assert learned.left_out_variance[row] == pytest.approx(
-            view.variance[0] + learned.noise[row], rel=1e-5
-        )
+        on_scale = learned.left_out_variance[row] / member.scale.stretch(learned.left_out)[row] ** 2
+        assert on_scale == pytest.approx(view.variance[0] / view.stretch[0] ** 2 + noise[row], rel=1e-5)
 
 
 @pytest.mark.parametrize(("shape", "nu"), [("gaussian", np.inf), ("matern52", 2.5), ("matern32", 1.5)])
