@@ -51,8 +51,12 @@ def test_a_peak_that_noise_has_flattened_is_restored(reading):
 
 
 def test_left_out_errors_are_as_large_as_they_are_said_to_be():
-    left_out = fitted().left_out
-    assert np.mean((draw()[0].y - left_out.mean) ** 2 / left_out.variance) == pytest.approx(1, abs=0.35)
+    misses = []
+    for seed in range(3):  # one row that lands on the peak from afar can carry a single draw
+        data = draw(seed=seed)[0]
+        left_out = fit_model(data).left_out
+        misses.append((data.y - left_out.mean) ** 2 / left_out.variance)
+    assert np.mean(misses) == pytest.approx(1, abs=0.35)
 
 
 def test_the_covariance_is_positive_and_grows_where_there_are_no_runs():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sondage.axes import Array
+from sondage.axes import Array, Indices
 from sondage.models.contract import Data, Model
 
 RECENT = 16  # forecasts that are checked against what was then measured
@@ -36,7 +36,7 @@ def assess(
 
     `forecasts` holds the mean and sd that were predicted for each row before it was measured, or NaN.
     """
-    n, usable = len(data.y), np.isfinite(forecasts).all(axis=1)
+    n, usable = len(data.y), np.isfinite(forecasts.sum(axis=1))
     usable[model.left_out.outliers] = False
     rows = np.flatnonzero(usable)
     variance = model.variance(region) * _surprise(data.y[rows], forecasts[rows], noise.mean()) ** 0.3
@@ -56,7 +56,7 @@ def assess(
     ahead = (1 - noisy) * growth ** (-2 * _rate(rows, forecasts[rows, 1])) + noisy * growth ** (
         -2 * NOISE_RATE
     )
-    enough = min(np.count_nonzero(min(margin, LATER_MARGIN) * score * np.sqrt(ahead) > 1), len(growth) - 1)
+    enough = min(int(np.sum(min(margin, LATER_MARGIN) * score * np.sqrt(ahead) > 1)), len(growth) - 1)
     needed = int(np.ceil(n * (growth[enough] - 1)))
     by_noise = noisy * growth[enough] ** (-2 * NOISE_RATE) > ahead[enough] / 2 and noise_sd > rmse / 2
     limited = bool(by_noise and needed > max(REACH[0] * n, REACH[1]))
@@ -70,7 +70,7 @@ def _surprise(y: Array, forecasts: Array, noise: float) -> float:
     return float((misses.sum() + 2) / (len(misses) + 2))
 
 
-def _rate(rows: Array, sd: Array) -> float:
+def _rate(rows: Indices, sd: Array) -> float:
     """The power of the runs with which the forecasts' sd has been falling, drawn towards the usual one."""
     late = (rows >= rows.max(initial=0) / 3) & (sd > 0)
     if late.sum() < 2:

@@ -19,6 +19,7 @@ from sondage.axes import Array, Indices, Mask
 from sondage.models.contract import Criterion, InputNoise, Network
 from sondage.models.solver import Ending, invert, solve
 
+TRUST = 1.2  # a joint step stands if it costs less than this times what it promised
 MEMORY = 3  # earlier steps that `_extrapolate` draws on
 PASSES = 40  # in the search for a row's true input
 
@@ -133,11 +134,12 @@ class Distances:
             return w
         trial, z, pull, least = w, self.inputs, self.pull, np.inf
         past: list[tuple[Array, Array]] = []
+        promised = np.inf  # by the tangent planes. Far from it, a row may have leapt into another valley
         for _ in range(steps):
             miss, slope = self._probe(trial, z, y, noise)
             shift = z - x
             cost = float(miss @ (miss / v) + np.vdot(pull, shift) + precision @ trial**2)
-            if not cost < least:
+            if not cost < min(least, TRUST * promised):
                 break
             w, self.inputs, self.pull = trial, z, pull
             if least - cost <= tolerance * cost:
@@ -150,7 +152,9 @@ class Distances:
             _, step, failed = dposv(curvature, weighted @ planar - precision * w)
             if failed:
                 break
-            aim = ((planar - j @ step) / total)[:, None] * slope
+            left = planar - j @ step
+            promised = float(left @ (left / total) + precision @ (w + step) ** 2)
+            aim = (left / total)[:, None] * slope
             both = _extrapolate(past, np.concatenate([w + step, aim.ravel()]), (aim - pull) * noise.sd)
             trial, pull, least = both[: len(w)], both[len(w) :].reshape(x.shape), cost
             z = x + spread(noise, pull)

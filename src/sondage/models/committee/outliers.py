@@ -134,7 +134,7 @@ def _suspects(member: Member, data: Data, aside: Mask, gross: float = GROSS) -> 
         score[found | ~free | (np.abs(miss) < gross)] = 0
         if not score.max() > FAR * max(usual, 0.3):
             break
-        for row in [score.argmax()] if exact else np.argsort(-score)[: int(MOST * n - found.sum()) + 1]:
+        for row in np.argsort(-score, kind="stable")[: 1 if exact else int(MOST * n - found.sum()) + 1]:
             if score[row] > FAR * max(usual, 0.3):
                 free[row] = found[row] = not _confirmed(
                     data, row, abs(data.y[row] - scale.back(z[row] - miss[row]))

@@ -117,9 +117,8 @@ def _judge(learner: Learner, rows: int) -> Standing:
     heed = np.ones(len(region))
     if learner.data.relative and y.min() * y.max() > 0:
         heed = (y.std() / np.clip(view.mean, y.min(), y.max())) ** 2
-    return Standing(
-        learner, learned, np.mean(heed * view.variance), np.mean(heed * learned.member.scatter_at(view.mean))
-    )
+    variance, noise = np.mean(heed * [view.variance, learned.member.scatter_at(view.mean)], axis=1)
+    return Standing(learner, learned, variance, noise)
 
 
 def _committee(table: list[Standing]) -> Committee:
@@ -134,9 +133,11 @@ def _committee(table: list[Standing]) -> Committee:
     # The left-out errors set the size of the variances, but may not shrink a declared noise.
     data = table[0].learner.data
     misses = np.minimum((mean - data.y) ** 2 / variance, 25)
-    surprise = max((misses.sum() + 3) / (len(misses) + 3), np.mean(np.nan_to_num(data.y_sd) ** 2 / variance))
+    declared = min(float(np.mean(np.nan_to_num(data.y_sd) ** 2 / variance)), 1.0)
+    surprise = max((misses.sum() + 3) / (len(misses) + 3), declared)
     members = tuple(s.learned.member.scaled(float(surprise)) for s in table)
-    # Picking the best of many members flatters them, the more so the fewer the runs.
-    caution = float(np.clip(CAUTION * (len(misses) / 50) ** -0.25, 1.1, 2.5))
+    # Picking the best of many members flatters them, the more so the fewer the runs. Declared noise is
+    # the one thing that they cannot explain away.
+    caution = float(np.clip(CAUTION * (len(misses) / 50) ** -0.25, 1.1, 2.5)) ** (1 - declared)
     left_out = LeftOut(mean, surprise * variance, np.empty(0, np.intp))
     return Committee(members, weights, left_out, caution**2, exact=bool((data.y_sd == 0).all()))

@@ -39,7 +39,7 @@ class Descent:
         length = min(1.0, (0.5 if self._fresh else 2.0) / (longest or 1.0))
         while length * longest > 1e-5:
             step = np.minimum(np.maximum(x + length * direction, self._low), self._high) - x
-            (value, gradient), expected = self._cost(x + step), g @ step
+            (value, gradient), expected = self._cost(x + step), float(g @ step)
             self.used += 1
             if value <= self.value + 1e-4 * min(expected, 0):
                 self.settled = self.value - value < 2e-3 and -expected < 4e-3 and self.used > 10
@@ -50,11 +50,11 @@ class Descent:
         return None
 
     def _learn(self, step: Array, change: Array) -> None:
-        curvature = step @ change
+        curvature = float(step @ change)
         if curvature <= 1e-10:
             return
         pushed = self._inverse @ change
-        ratio = curvature / (change @ pushed)
+        ratio = curvature / float(change @ pushed)
         grow = ratio if self._fresh else min(max(ratio, 1.0), 2.0)
         self._fresh = False
         self._inverse *= grow

@@ -80,7 +80,7 @@ class Bend:
 
         def pullback(g: Array) -> tuple[Array, Array]:
             in_e = (inside + beyond) * (1 - tanh * tanh) / inner + tanh - out
-            return np.vecdot(g, in_e, axis=0) / e, g * (tanh / e) / inner
+            return np.vecdot(g.T, in_e.T) / e, g * (tanh / e) / inner
 
         return out, pullback
 
@@ -129,7 +129,7 @@ class Lengths:
         out = v * scale
 
         def pullback(g: Array) -> tuple[Array, Array]:
-            return -np.bincount(layout.owner, np.vecdot(g, out, axis=0)), g * scale
+            return -np.bincount(layout.owner, np.vecdot(g.T, out.T)).astype(float, copy=False), g * scale
 
         return out, pullback
 
@@ -172,7 +172,7 @@ class Hidden:
             in_seen = inner @ w.T
             if self.curved:
                 in_seen[:, :p] += 2 * v[:, :p] * in_seen[:, v.shape[1] :]
-            in_theta = np.concatenate([(seen.T @ inner).ravel(), inner.sum(0), np.vecdot(g, soft, axis=0)])
+            in_theta = np.concatenate([(seen.T @ inner).ravel(), inner.sum(0), np.vecdot(g.T, soft.T)])
             return in_theta, in_seen[:, : v.shape[1]]
 
         return soft * c, pullback
@@ -224,7 +224,7 @@ class Series:
         out = np.concatenate([curves, levels], axis=1)
 
         def pullback(g: Array) -> tuple[Array, Array]:
-            in_log = np.vecdot(g, out, axis=0)
+            in_log = np.vecdot(g.T, out.T)
             in_curves = in_log[: size.size].reshape(size.shape)
             in_sd = np.bincount(layout.owner, np.concatenate([in_curves.sum(axis=1), in_log[size.size :]]))
             pull = (g[:, : size.size] * size.ravel()).reshape(-1, self.degree)
@@ -281,6 +281,6 @@ class Spot:
 
         def pullback(g: Array) -> tuple[Array, Array]:
             pull = (-2 * g * gain * gain)[:, None] * gap * rate
-            return np.concatenate([-pull.sum(axis=0) * rate, np.vecdot(pull, gap, axis=0)]), pull * rate
+            return np.concatenate([-pull.sum(axis=0) * rate, np.vecdot(pull.T, gap.T)]), pull * rate
 
         return gain, pullback

@@ -51,7 +51,7 @@ class Radial:
         parts = [part(next(thetas), v, layout) for part in self.maps]
 
         def pullback(g: Code) -> tuple[list[Array], Array]:
-            in_thetas, in_v, first = [np.array([g[0] * sd / 2])], 0, 0
+            in_thetas, in_v, first = [np.array([g[0] * sd / 2])], np.zeros(v.shape), 0
             for value, back in parts:
                 in_theta, share = back(g[1][:, first : first + value.shape[1]])
                 in_thetas.append(in_theta)

@@ -153,21 +153,19 @@ def _without_outliers(model: NoisyCommittee, data: Data, seed: int) -> NoisyComm
 
 
 def _joint(model: NoisyCommittee, data: Data) -> NoisyCommittee:
-    """The same kernels and shares, with each member's weights fitted under the joint criterion."""
-    tame = np.setdiff1d(np.arange(len(data.y)), model.left_out.outliers)
+    """The leading member alone, refitted under the joint criterion, since true inputs belong to one curve."""
+    member, tame = model.members[0], np.setdiff1d(np.arange(len(data.y)), model.left_out.outliers)
     variance = np.nan_to_num(data.y_sd) ** 2 + model.scatter(data.x) + 1e-6 * model.left_out.variance
     rows = Rows(data.x, data.y, variance, data.x_noise).take(tame)
     candidates = model.inputs[_some(len(data.y), CANDIDATES, np.random.default_rng(0))]
-    members, inputs = [], data.x.copy()
-    for share, member in zip(model.weights, model.members, strict=True):
-        leave = 1e-3 * np.median(model.left_out.variance / member.scale.stretch(member.mean(data.x)) ** 2)
-        basis = Basis.choose(member, candidates, leave, CANDIDATES)
-        start = basis.through(member)
-        fit = joint(basis, start, np.ones(len(start)), rows, steps=15, tolerance=1e-4)
-        refitted = basis.member(fit.weights, fit.covariance)
-        members.append(replace(refitted, scatter=member.scatter, even_scatter=member.even_scatter))
-        inputs[tame] += share * (fit.inputs - rows.x)
-    return replace(model, members=tuple(members), inputs=inputs)
+    leave = 1e-3 * np.median(model.left_out.variance / member.scale.stretch(member.mean(data.x)) ** 2)
+    basis = Basis.choose(member, candidates, leave, CANDIDATES)
+    start, inputs = basis.through(member), data.x.copy()
+    fit = joint(basis, start, np.ones(len(start)), rows, steps=60, tolerance=1e-4)
+    refitted = basis.member(fit.weights, fit.covariance)
+    refitted = replace(refitted, scatter=member.scatter, even_scatter=member.even_scatter)
+    inputs[tame] = fit.inputs
+    return replace(model, members=(refitted,), weights=np.ones(1), inputs=inputs)
 
 
 def _true_inputs(data: Data) -> TrueInputs:
