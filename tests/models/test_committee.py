@@ -81,6 +81,17 @@ def test_a_member_with_as_many_parameters_as_runs_is_not_believed():
     assert fit_committee(data_of(x, y)).predict(new).sd.mean() > 0.3
 
 
+def test_a_noisy_plane_from_few_runs_is_not_taken_for_something_intricate():
+    slopes, new, ratios = np.linspace(0, 1.5, 8), cube(200, 8, 1), []
+    for seed in range(3):
+        x = cube(30, 8, seed + 2)
+        y = x @ slopes + 0.3 * np.random.default_rng(seed).normal(size=30)
+        plane = np.linalg.lstsq(np.c_[x, np.ones(30)], y, rcond=None)[0]
+        ours = fit_committee(data_of(x, y)).mean(new)
+        ratios.append(np.std(ours - new @ slopes) / np.std(new @ (plane[:-1] - slopes)))
+    assert np.mean(ratios) < 1.5
+
+
 def test_gross_outliers_are_set_aside(data):
     y, x = data.y.copy(), cube(200, 2, 1)
     y[[4, 20]] += [5, -3]

@@ -7,7 +7,7 @@ import pytest
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from sondage.axes import Axes
-from sondage.models.committee.members import MEMBERS
+from sondage.models.committee.members import HUMBLE, MEMBERS
 from sondage.models.contract import Data
 from sondage.models.kernel import posterior
 from sondage.models.kernel.descent import Descent
@@ -20,7 +20,7 @@ AXES = Axes(
     np.array([0, 0, 0, 1], bool),
     np.array([0, 3, 0, 0]),
 )
-every_member = pytest.mark.parametrize(("kind", "term"), MEMBERS)
+every_member = pytest.mark.parametrize(("kind", "term"), MEMBERS + HUMBLE)
 
 
 def points(n, seed, stretch=1.0):

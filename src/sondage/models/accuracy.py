@@ -57,7 +57,7 @@ def assess(
         -2 * NOISE_RATE
     )
     enough = min(int(np.sum(min(margin, LATER_MARGIN) * score * np.sqrt(ahead) > 1)), len(growth) - 1)
-    needed = int(np.ceil(n * (growth[enough] - 1)))
+    needed = int(np.ceil(n * max(growth[enough] - 1, 0.1 * (margin * score > 1))))
     by_noise = noisy * growth[enough] ** (-2 * NOISE_RATE) > ahead[enough] / 2 and noise_sd > rmse / 2
     limited = bool(by_noise and needed > max(REACH[0] * n, REACH[1]))
     return Accuracy(rmse, margin * rmse, noise_sd, score, margin * score, needed, limited, too_few)

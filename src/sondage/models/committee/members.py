@@ -52,6 +52,13 @@ MEMBERS: tuple[tuple[Kind, Term], ...] = (
     ("log", bent(FRONT, PATCH)),
 )
 
+# With few runs and much noise, these are right and the others flatter themselves.
+HUMBLE: tuple[tuple[Kind, Term], ...] = (
+    ("plain", Sum((minor("gaussian", Lengths(0.3, 0.5, 0.3)), TREND))),
+    ("plain", Linear(Series(2))),
+    ("plain", Linear(Lengths(0, 0.7, 0))),
+)
+
 
 def with_peaks(spots: list[Spot]) -> list[tuple[Kind, Term]]:
     """The members on the plain scale, with a term for each narrow peak known to be real."""

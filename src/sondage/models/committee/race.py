@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sondage.models.committee.members import MEMBERS
+from sondage.models.committee.members import HUMBLE, MEMBERS
 from sondage.models.committee.model import Committee
 from sondage.models.contract import Data, LeftOut
 from sondage.models.kernel.doubt import with_doubt
@@ -58,7 +58,7 @@ class Standing(NamedTuple):
     def loss(self) -> float:
         """Minus the logarithm of its weight. The coefficients were fitted on the development problems."""
         expected = self.learned.member.doubt * self.variance + self.noise / 4 + 1e-300
-        loss = 1.5 * np.log(expected) + 1.2 * self.cost + 0.6 * self.size
+        loss = 1.5 * np.log(expected) + 1.7 * (self.cost + self.learned.occam / self.learner.rows)
         return float(loss) if np.isfinite(loss) else np.inf
 
 
@@ -87,13 +87,23 @@ def race(data: Data, seed: int, members: Sequence[tuple[Kind, Term]] = MEMBERS) 
         rested = [s for s in table[lap.members :] if number > 1 and 1.5 * s.learner.rows >= field[0].rows]
         table = _ranked([*rested, *(_judge(learner, lap.rows) for learner in field)])
 
+    finalists = table[: LARGE_SEATS if n > CENTRES else SEATS]
+    if n <= LAPS[0].rows:
+        finalists += [_humble(kind, term, data) for kind, term in HUMBLE if Scales.suit(kind, data.y)]
     seated: list[Standing] = []
-    for standing in table[: LARGE_SEATS if n > CENTRES else SEATS]:
+    for standing in finalists:
         if standing.learner.rows < n:
             standing = _judge(standing.learner, n)
         if not seated or standing.loss < min(s.loss for s in seated) + TRAILING:  # doubt only adds to a loss
             seated.append(standing._replace(learned=with_doubt(standing.learner, standing.learned)))
     return _committee(seated), n * min(standing.cost for standing in seated)
+
+
+def _humble(kind: Kind, term: Term, data: Data) -> Standing:
+    """A member that goes straight to the final. It starts by taking much of the response for noise."""
+    learner = Learner(term, kind, data, np.random.default_rng(0), len(data.y), noise=-2)
+    learner.descent.advance(LAPS[0].evaluations)
+    return _judge(learner, len(data.y))
 
 
 def _ranked(table: list[Standing]) -> list[Standing]:
@@ -122,7 +132,7 @@ def _judge(learner: Learner, rows: int) -> Standing:
 
 
 def _committee(table: list[Standing]) -> Committee:
-    table = sorted(table, key=lambda s: s.loss)
+    table = _ranked(table)
     table = [s for s in table if s.loss <= table[0].loss + TRAILING]
     weights = np.exp([table[0].loss - s.loss for s in table])
     weights /= weights.sum()

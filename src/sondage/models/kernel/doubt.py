@@ -37,6 +37,7 @@ def with_doubt(learner: Learner, learned: Learned) -> Learned:
         member=replace(member, doubt=float(doubt)),
         left_out=data.y + (learned.left_out - data.y) / slack,
         left_out_variance=learned.left_out_variance / slack,
+        occam=float(np.log(np.abs(root.diagonal())).sum()),
     )
 
 

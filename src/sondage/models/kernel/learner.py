@@ -31,6 +31,7 @@ class Learned(NamedTuple):
     left_out: Array
     left_out_variance: Array  # with the noise
     noise: Array
+    occam: float  # the price of having tuned the parameters, in log evidence
 
 
 class Learner:
@@ -107,7 +108,7 @@ class Learner:
         mean = scale.back(left_out)
         squared = scale.stretch(mean) ** 2
         member = Member(network, scale, weights, root, scatter, even)
-        return Learned(member, mean, variance * squared, noise * squared)
+        return Learned(member, mean, variance * squared, noise * squared, 0.4 * len(theta))
 
     def sensitivity(self, weights: Array, x: Array, mean: Array) -> Array:
         """How each parameter, moved by its prior sd, shifts the member against the response.
