@@ -18,7 +18,7 @@ from sondage.cli import main
 from sondage.export import FORMATS, Contents, Output, render, trace
 from sondage.expression import FUNCTIONS, parse
 from sondage.models.committee import Committee
-from sondage.models.committee.members import MEMBERS
+from sondage.models.committee.members import HUMBLE, MEMBERS
 from sondage.models.contract import Data, LeftOut
 from sondage.models.formula.network import Formula
 from sondage.models.kernel import maps, shapes
@@ -89,7 +89,7 @@ def members(factors, field=None):
     v = space.axes.embed(x)
     y = np.exp(np.sin(v @ rng.normal(size=v.shape[1])) + rng.normal(0, 0.02, len(x)))
     for k, (kind, term) in enumerate(
-        field or [*MEMBERS, *(("plain", term) for term in noisy_committee.SPARE)]
+        field or [*MEMBERS, *HUMBLE, *(("plain", term) for term in noisy_committee.SPARE)]
     ):
         data = Data(x, y * (-1) ** k, space.axes, np.full(len(x), np.nan))
         (learner := Learner(term, kind, data, rng, len(x))).descent.advance(6)
