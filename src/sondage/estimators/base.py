@@ -152,4 +152,4 @@ def _explained(model: Model, x: Array, noise: InputNoise, y: Array, weights: Any
         return -float(np.average(likelihood, weights=weights))
 
     least = minimize_scalar(cost, bounds=(-30, 15), method="bounded", options={"xatol": 1e-3}).fun
-    return float(1 - np.exp(2 * least) / (2 * np.pi * np.e * total))
+    return float(1 - np.exp(2 * least - 1) / (2 * np.pi * total))

@@ -28,7 +28,7 @@ def with_doubt(learner: Learner, learned: Learned) -> Learned:
     view = member.view(x)
     features = np.nan_to_num(learner.sensitivity(member.weights, x, view.mean))
     seen = member.root @ features[:n]
-    root = np.linalg.qr(np.vstack([seen, np.eye(seen.shape[1])]), mode="r")
+    root = np.asarray(np.linalg.qr(np.vstack([seen, np.eye(seen.shape[1])]), mode="r"))
     unseen = np.hstack([(features[n:] - view.explained @ seen).T * view.stretch, seen.T @ member.root])
     extra = (solve_triangular(root, unseen, trans="T", check_finite=False) ** 2).sum(axis=0)
     doubt = 1 + extra[: len(x)].sum() / (view.variance.sum() + 1e-300)
