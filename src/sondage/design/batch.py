@@ -10,6 +10,8 @@ from scipy.linalg import blas
 from sondage.axes import Array
 from sondage.models.contract import Model
 
+ROWS = 64  # of the covariance at once: a block that stays in the cache takes under half the time
+
 
 class Belief:
     """One response's uncertainty at the candidates, and how it would shrink as they were measured."""
@@ -19,7 +21,8 @@ class Belief:
     ) -> None:
         self.candidates = candidates
         self.variance, self._covariance = model.outlook(candidates)
-        self.reach = self._covariance(region) / (tolerance[:, None] * np.sqrt(len(region)))
+        blocks = [self._covariance(region[at : at + ROWS]) for at in range(0, len(region), ROWS)]
+        self.reach = np.vstack(blocks) / (tolerance[:, None] * np.sqrt(len(region)))
         self.noise = noise + 1e-9 * self.variance.mean() + np.finfo(float).tiny
         self._taken: list[Array] = []
 
