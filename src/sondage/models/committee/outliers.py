@@ -12,7 +12,7 @@ from sondage.axes import Array, Mask
 from sondage.models.committee.members import MEMBERS, ROUGH, with_peaks
 from sondage.models.committee.model import Committee
 from sondage.models.committee.race import race
-from sondage.models.contract import Data, LeftOut
+from sondage.models.contract import BLOCK, Data, LeftOut
 from sondage.models.kernel.learner import Learner
 from sondage.models.kernel.maps import Spot
 from sondage.models.kernel.member import Member
@@ -117,7 +117,7 @@ def _suspects(member: Member, data: Data, aside: Mask, gross: float = GROSS) -> 
     noise = (np.nan_to_num(data.y_sd) ** 2 + member.even_scatter) / stretch**2 + member.scatter
     exact = len(member.weights) == n - aside.sum()  # every other row is a centre
     miss, variance = np.empty((2, n))
-    for rows in np.array_split(others := np.flatnonzero(aside | (not exact)), len(others) // 1024 + 1):
+    for rows in np.array_split(others := np.flatnonzero(aside | (not exact)), len(others) // BLOCK + 1):
         view = member.view(data.x[rows])
         miss[rows] = np.nan_to_num(z[rows] - scale.forward(view.mean), nan=np.inf)
         variance[rows] = view.variance / view.stretch**2 + np.nan_to_num(np.abs(noise[rows]))

@@ -94,7 +94,7 @@ def race(data: Data, seed: int, members: Sequence[tuple[Kind, Term]] = MEMBERS) 
     for standing in finalists:
         if standing.learner.rows < n:
             standing = _judge(standing.learner, n)
-        if not seated or standing.loss < min(s.loss for s in seated) + TRAILING:  # doubt only adds to a loss
+        if not seated or standing.loss < min(s.loss for s in seated) + TRAILING:  # doubt seldom lowers a loss
             seated.append(standing._replace(learned=with_doubt(standing.learner, standing.learned)))
     return _committee(seated), n * min(standing.cost for standing in seated)
 
